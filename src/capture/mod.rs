@@ -1,0 +1,66 @@
+//! The capture format: every input of a run, one to a line. `docs/captures.md` describes it.
+
+mod reader;
+
+use std::io::{self, Write};
+
+pub use reader::{CaptureError, Reader};
+
+pub const FIRST_LINE: &str = "#tickwell-capture 1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A connection opened; the payload is its URL.
+    Open,
+    /// A connection ended; the payload is the reason.
+    Close,
+    Sent,
+    Recv,
+    /// The payload is the URL, a tab, and the response body.
+    Http,
+    /// Time passed.
+    Tick,
+    /// A connection attempt or a request failed; the payload is the reason.
+    Failed,
+    /// A message could not be passed on as text; the payload is the reason.
+    Refused,
+}
+
+impl Kind {
+    const NAMES: [(Kind, &str); 8] = [
+        (Kind::Recv, "recv"),
+        (Kind::Open, "open"),
+        (Kind::Close, "close"),
+        (Kind::Sent, "sent"),
+        (Kind::Http, "http"),
+        (Kind::Tick, "tick"),
+        (Kind::Failed, "failed"),
+        (Kind::Refused, "refused"),
+    ];
+
+    fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|entry| entry.0 == self).map_or("", |entry| entry.1)
+    }
+}
+
+/// One input: a line of a capture, or the same thing as it arrives live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Line<'a> {
+    /// Nanoseconds since the epoch, on the local clock.
+    pub recv_time: i64,
+    pub venue: &'a str,
+    pub connection: u32,
+    pub kind: Kind,
+    pub payload: &'a str,
+}
+
+impl Line<'_> {
+    /// Writes the line and its newline. The payload must hold none.
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "{}\t{}\t{}\t{}\t{}", self.recv_time, self.venue, self.connection, self.kind.name(), self.payload)
+    }
+}

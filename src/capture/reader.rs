@@ -1,0 +1,103 @@
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use super::{FIRST_LINE, Kind, Line};
+
+/// Above the largest response body that a feed accepts.
+const MAX_LINE_BYTES: u64 = 80 << 20;
+
+/// The year 2200: later times leave no room for sums in 64 bits.
+const MAX_TIME: i64 = 7_258_118_400_000_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CaptureError {
+    #[error("cannot open {}: {cause}", path.display())]
+    Open { path: PathBuf, cause: io::Error },
+    #[error("{}:{line}: {cause}", path.display())]
+    Line { path: PathBuf, line: u64, cause: String },
+}
+
+/// Reads a capture, plain or compressed as its extension says, in constant memory.
+pub struct Reader {
+    path: PathBuf,
+    source: BufReader<Box<dyn Read + Send>>,
+    text: String,
+    line_number: u64,
+}
+
+impl Reader {
+    pub fn open(path: &Path) -> Result<Self, CaptureError> {
+        let source = decompress(path).map_err(|cause| CaptureError::Open { path: path.to_owned(), cause })?;
+        let source = BufReader::with_capacity(1 << 16, source);
+        let mut reader = Self { path: path.to_owned(), source, text: String::new(), line_number: 0 };
+        reader.read_line()?;
+        match reader.text.trim_start_matches('\u{feff}').trim_end() {
+            FIRST_LINE => Ok(reader),
+            other if other.starts_with("#tickwell-capture ") => {
+                Err(reader.error(format!("this release reads `{FIRST_LINE}`, not `{other:.40}`")))
+            }
+            _ => Err(reader.error(format!("not a capture: the first line must be `{FIRST_LINE}`"))),
+        }
+    }
+
+    /// The next input, or `None` at the end of the file. Blank lines and `#` comments are passed over.
+    pub fn next_line(&mut self) -> Result<Option<Line<'_>>, CaptureError> {
+        while self.read_line()? {
+            if !self.text.starts_with('#') && !self.text.trim_start().is_empty() {
+                let text = self.text.trim_end_matches(['\r', '\n']);
+                return parse(text).map(Some).map_err(|cause| self.error(cause));
+            }
+        }
+        Ok(None)
+    }
+
+    /// An error that names the line last read.
+    pub fn error(&self, cause: String) -> CaptureError {
+        CaptureError::Line { path: self.path.clone(), line: self.line_number, cause }
+    }
+
+    fn read_line(&mut self) -> Result<bool, CaptureError> {
+        self.text.clear();
+        self.line_number += 1;
+        match self.source.by_ref().take(MAX_LINE_BYTES).read_line(&mut self.text) {
+            Ok(bytes) if bytes as u64 == MAX_LINE_BYTES => {
+                Err(self.error(format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20)))
+            }
+            Ok(bytes) => Ok(bytes > 0),
+            Err(cause) => Err(self.error(format!("cannot read the line: {cause}"))),
+        }
+    }
+}
+
+fn decompress(path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    let file = File::open(path)?;
+    Ok(match path.extension().and_then(|extension| extension.to_str()) {
+        Some("gz") => Box::new(flate2::read::MultiGzDecoder::new(file)),
+        Some("zst") => Box::new(zstd::Decoder::new(file)?),
+        _ => Box::new(file),
+    })
+}
+
+fn parse(text: &str) -> Result<Line<'_>, String> {
+    let mut fields = text.splitn(5, '\t');
+    let [Some(time), Some(venue), Some(connection), Some(kind), payload] = std::array::from_fn(|_| fields.next())
+    else {
+        return Err("expected five tab-separated fields: time, venue, connection, kind and payload".into());
+    };
+    let line = Line {
+        recv_time: time.parse().ok().filter(|time| (0..MAX_TIME).contains(time)).ok_or_else(|| {
+            format!("the receive time {:?} is not nanoseconds since the epoch", format!("{time:.40}"))
+        })?,
+        venue,
+        connection: connection
+            .parse()
+            .map_err(|_| format!("the connection {:?} is not a whole number", format!("{connection:.40}")))?,
+        kind: Kind::named(kind).ok_or_else(|| format!("unknown kind of line {:?}", format!("{kind:.40}")))?,
+        payload: payload.unwrap_or(""),
+    };
+    if line.kind == Kind::Http && !line.payload.contains('\t') {
+        return Err("an `http` line needs the URL, a tab, and the response body".into());
+    }
+    Ok(line)
+}
