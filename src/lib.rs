@@ -3,4 +3,8 @@
 
 pub mod capture;
 pub mod formula;
+pub mod json;
+pub mod market;
 pub mod sim;
+pub mod state;
+pub mod venue;

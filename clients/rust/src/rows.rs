@@ -56,7 +56,7 @@ pub struct Header {
     pub flags: u32,
     /// Quotes and books: 0 when the book cannot be trusted. Prices are then null.
     pub valid: u8,
-    /// Books: 0 when levels may be missing. Bars: 0 when trades may be.
+    /// Quotes and books: 0 when levels may be missing. Bars: 0 when trades may be.
     pub complete: u8,
     pub reserved: u16,
 }
@@ -197,7 +197,7 @@ row! {
 
 row! {
     /// A row of `cdm_quotes`. An empty side is null.
-    Quote with [valid()] {
+    Quote with [valid(), complete()] {
         /// The venue's book update id.
         update_id: u64,
         best_bid_price: f64,
@@ -248,7 +248,7 @@ row! {
         update_id: u64,
         /// [`BookChange::SET`], [`BookChange::CLEAR`] or [`BookChange::SNAPSHOT`].
         action: u64,
-        /// +1 for bids, −1 for asks.
+        /// +1 for bids, −1 for asks, 0 for both when an invalid book is cleared.
         side: i64,
         price: f64,
         /// The level's new total; 0 deletes it.

@@ -1,0 +1,98 @@
+//! JSON for the hot path. A venue writes each message's [`Layout`] once, against the [`Json`] interface.
+//!
+//! A single-pass cursor reads the compact frames that venues send. It gives up on anything else (white space,
+//! escapes, floats, errors), and then `simd-json`'s tape reads the frame and has the last word.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod cursor;
+mod scan;
+mod tape;
+
+use crate::market::{Decimal, Level};
+use cursor::Cursor;
+
+/// Why a message was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed(pub &'static str);
+
+pub type Parsed<T> = Result<T, Malformed>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Object,
+    Array,
+    String,
+    /// A number, a boolean or null.
+    Other,
+}
+
+/// A reader's place within one object or array.
+pub struct Scope(usize);
+
+/// Reads the values of a document in order. The methods that give an `Option` pass over a value of another type.
+pub trait Json<'a> {
+    /// The shape of the next value, which stays unread.
+    fn shape(&self) -> Shape;
+    fn object(&mut self) -> Parsed<Scope>;
+    /// The next key of an object, or `None` at its end.
+    fn key(&mut self, object: &mut Scope) -> Parsed<Option<&'a [u8]>>;
+    fn array(&mut self) -> Parsed<Scope>;
+    /// Whether the array has another element.
+    fn element(&mut self, array: &mut Scope) -> Parsed<bool>;
+    fn string(&mut self) -> Parsed<Option<&'a [u8]>>;
+    fn unsigned(&mut self) -> Parsed<Option<u64>>;
+    fn boolean(&mut self) -> Parsed<Option<bool>>;
+    /// A number written as a string.
+    fn decimal(&mut self) -> Parsed<Option<Decimal>>;
+    /// Appends an array of `[price, size, ...]` arrays. Prices must be positive, and sizes not negative.
+    fn levels(&mut self, levels: &mut Vec<Level>) -> Parsed<()>;
+    fn skip(&mut self) -> Parsed<()>;
+    /// Checks that the document ends here.
+    fn finish(&mut self) -> Parsed<()>;
+}
+
+pub trait Layout {
+    /// It may be called again after an error, so nothing lasting may change before [`Json::finish`] has passed.
+    ///
+    /// Mark it `#[inline(always)]`: only what is inlined is compiled for the processor's best instructions.
+    fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()>;
+}
+
+/// Which reader a [`Parser`] tries first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    /// The cursor, with AVX2 if the processor has it.
+    #[default]
+    Fastest,
+    PortableCursor,
+    Tape,
+}
+
+#[derive(Default)]
+pub struct Parser {
+    pub backend: Backend,
+    tape: tape::Buffers,
+    /// Documents that the cursor did not take.
+    pub taped: u64,
+}
+
+impl Parser {
+    #[inline]
+    pub fn parse(&mut self, text: &str, layout: &mut impl Layout) -> Parsed<()> {
+        if self.backend != Backend::Tape && self.by_cursor(text.as_bytes(), layout).is_ok() {
+            return Ok(());
+        }
+        self.taped += 1;
+        self.tape.parse(text, layout)
+    }
+
+    #[inline]
+    fn by_cursor(&self, bytes: &[u8], layout: &mut impl Layout) -> Parsed<()> {
+        #[cfg(target_arch = "x86_64")]
+        if let (Backend::Fastest, Some(scanner)) = (self.backend, avx2::Avx2::detect()) {
+            return scanner.read(bytes, layout);
+        }
+        layout.read(&mut Cursor::new(bytes, scan::Portable))
+    }
+}

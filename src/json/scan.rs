@@ -1,0 +1,57 @@
+//! The scanning that the cursor spends its time in, and its portable form.
+
+use crate::market::{Decimal, Level};
+
+/// Each method starts at `bytes[at]`, and gives what it read with the place after it, or `None` to give up.
+pub trait Scanner: Copy {
+    /// From after an opening quote, the place of the closing one. Gives up at an escape or a control character.
+    #[inline(always)]
+    fn string_end(self, bytes: &[u8], at: usize) -> Option<usize> {
+        let end = at + bytes.get(at..)?.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        (bytes[end] == b'"').then_some(end)
+    }
+
+    /// A run of at least one digit.
+    #[inline(always)]
+    fn digits(self, bytes: &[u8], at: usize) -> Option<(u64, usize)> {
+        let (mut value, mut end) = (0_u64, at);
+        while let Some(digit @ b'0'..=b'9') = bytes.get(end) {
+            (value, end) = (value.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?, end + 1);
+        }
+        (end > at).then_some((value, end))
+    }
+
+    /// From after an opening quote, a number and its closing quote.
+    #[inline(always)]
+    fn decimal(self, bytes: &[u8], at: usize) -> Option<(Decimal, usize)> {
+        let end = self.string_end(bytes, at)?;
+        Some((Decimal::parse(&bytes[at..end])?, end + 1))
+    }
+
+    /// `["price","size"]`, where the size is not negative.
+    #[inline(always)]
+    fn level(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
+        level_by_parts(self, bytes, at)
+    }
+}
+
+#[inline(always)]
+pub fn level_by_parts(scanner: impl Scanner, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
+    let (price, at) = scanner.decimal(bytes, after(bytes, at, b"[\"")?)?;
+    let (size, at) = scanner.decimal(bytes, after(bytes, at, b",\"")?)?;
+    if size.is_negative() {
+        return None;
+    }
+    Some((Level { price, size }, after(bytes, at, b"]")?))
+}
+
+/// The place after `literal`, if it stands at `at`.
+#[inline(always)]
+pub fn after<const N: usize>(bytes: &[u8], at: usize, literal: &[u8; N]) -> Option<usize> {
+    (bytes.get(at..)?.first_chunk() == Some(literal)).then_some(at + N)
+}
+
+#[derive(Clone, Copy)]
+pub struct Portable;
+
+impl Scanner for Portable {}

@@ -1,0 +1,135 @@
+//! The general reader, over `simd-json`'s tape.
+
+use simd_json::{Node, StaticNode, Tape};
+
+use super::{Json, Layout, Malformed, Parsed, Scope, Shape};
+use crate::market::{Decimal, Level};
+
+const MAX_DEPTH: usize = 64;
+
+/// Buffers that one huge document has grown are given back, so that memory stays flat.
+const MAX_KEPT_BYTES: usize = 1 << 20;
+
+pub struct Buffers {
+    /// `simd-json` unescapes in place, so it needs a copy.
+    text: Vec<u8>,
+    scratch: simd_json::Buffers,
+    tape: Tape<'static>,
+}
+
+impl Default for Buffers {
+    fn default() -> Self {
+        Self { text: Vec::new(), scratch: simd_json::Buffers::with_max_depth(0, MAX_DEPTH), tape: Tape(Vec::new()) }
+    }
+}
+
+impl Buffers {
+    #[cold]
+    pub fn parse(&mut self, text: &str, layout: &mut impl Layout) -> Parsed<()> {
+        self.text.clear();
+        self.text.extend_from_slice(text.as_bytes());
+        let mut tape = std::mem::replace(&mut self.tape, Tape(Vec::new())).reset();
+        let result = simd_json::fill_tape(&mut self.text, &mut self.scratch, &mut tape)
+            .map_err(|_| Malformed("not valid JSON, or nested more than 64 deep"))
+            .and_then(|()| layout.read(&mut Nodes(&tape.0)));
+        self.tape = tape.reset();
+        if text.len() > MAX_KEPT_BYTES {
+            *self = Self::default();
+        }
+        result
+    }
+}
+
+/// The nodes still to be read.
+struct Nodes<'tape, 'a>(&'tape [Node<'a>]);
+
+impl<'a> Nodes<'_, 'a> {
+    /// Takes one node, and leaves its members.
+    fn enter(&mut self) -> Option<Node<'a>> {
+        self.0.split_off_first().copied()
+    }
+
+    /// Takes one value, with all its members.
+    fn take(&mut self) -> Option<Node<'a>> {
+        let node = self.enter()?;
+        if let Node::Object { count, .. } | Node::Array { count, .. } = node {
+            self.0 = self.0.get(count..)?;
+        }
+        Some(node)
+    }
+
+    fn level(&mut self) -> Option<Level> {
+        let Node::Array { len: len @ 2.., .. } = self.enter()? else { return None };
+        let level = Level { price: self.decimal().ok()??, size: self.decimal().ok()?? };
+        for _ in 2..len {
+            self.take()?;
+        }
+        (level.price.is_positive() && !level.size.is_negative()).then_some(level)
+    }
+}
+
+impl<'a> Json<'a> for Nodes<'_, 'a> {
+    fn shape(&self) -> Shape {
+        match self.0.first() {
+            Some(Node::Object { .. }) => Shape::Object,
+            Some(Node::Array { .. }) => Shape::Array,
+            Some(Node::String(_)) => Shape::String,
+            _ => Shape::Other,
+        }
+    }
+
+    fn object(&mut self) -> Parsed<Scope> {
+        let Some(Node::Object { len, .. }) = self.enter() else { return Err(Malformed("expected an object")) };
+        Ok(Scope(len))
+    }
+
+    fn key(&mut self, object: &mut Scope) -> Parsed<Option<&'a [u8]>> {
+        if self.element(object)? { self.string() } else { Ok(None) }
+    }
+
+    fn array(&mut self) -> Parsed<Scope> {
+        let Some(Node::Array { len, .. }) = self.enter() else { return Err(Malformed("expected an array")) };
+        Ok(Scope(len))
+    }
+
+    fn element(&mut self, array: &mut Scope) -> Parsed<bool> {
+        Ok(array.0.checked_sub(1).map(|left| array.0 = left).is_some())
+    }
+
+    fn string(&mut self) -> Parsed<Option<&'a [u8]>> {
+        Ok(if let Some(Node::String(text)) = self.take() { Some(text.as_bytes()) } else { None })
+    }
+
+    fn unsigned(&mut self) -> Parsed<Option<u64>> {
+        Ok(match self.take() {
+            Some(Node::Static(StaticNode::U64(value))) => Some(value),
+            Some(Node::Static(StaticNode::I64(value))) => value.try_into().ok(),
+            _ => None,
+        })
+    }
+
+    fn boolean(&mut self) -> Parsed<Option<bool>> {
+        Ok(if let Some(Node::Static(StaticNode::Bool(value))) = self.take() { Some(value) } else { None })
+    }
+
+    fn decimal(&mut self) -> Parsed<Option<Decimal>> {
+        Ok(self.string()?.and_then(Decimal::parse))
+    }
+
+    fn levels(&mut self, levels: &mut Vec<Level>) -> Parsed<()> {
+        let mut array = self.array()?;
+        while self.element(&mut array)? {
+            levels.push(self.level().ok_or(Malformed("a level is not a positive price and a size"))?);
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self) -> Parsed<()> {
+        self.take();
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Parsed<()> {
+        Ok(())
+    }
+}

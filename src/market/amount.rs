@@ -1,0 +1,66 @@
+use std::ops::{Add, AddAssign, Sub};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Decimal, POWERS_OF_TEN, nearest_f64};
+
+/// An exact sum of sizes or notionals, in units of 10⁻¹⁸. It reaches about 1.7 × 10²⁰.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Amount(pub i128);
+
+impl Amount {
+    pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(POWERS_OF_TEN[Decimal::MAX_DECIMALS as usize] as i128);
+
+    /// `None` if the product is out of range.
+    #[inline]
+    pub fn product(price: Decimal, size: Decimal) -> Option<Self> {
+        let (units, decimals) = price.product_parts(size);
+        let factor = i128::from(POWERS_OF_TEN[(Decimal::MAX_DECIMALS - decimals) as usize]);
+        // Two 64-bit factors cannot overflow, and the checked 128-bit multiplication is slow.
+        i64::try_from(units)
+            .map_or_else(|_| units.checked_mul(factor), |units| Some(i128::from(units) * factor))
+            .map(Self)
+    }
+
+    pub fn from_f64(value: f64) -> Self {
+        Self((value * Self::ONE.0 as f64) as i128)
+    }
+
+    /// Null for a sum that ran out of range.
+    pub fn to_f64(self) -> f64 {
+        if self.0.saturating_abs() == i128::MAX { f64::NAN } else { nearest_f64(self.0, Decimal::MAX_DECIMALS) }
+    }
+}
+
+impl From<Decimal> for Amount {
+    #[inline]
+    fn from(number: Decimal) -> Self {
+        Self(number.scaled(Decimal::MAX_DECIMALS))
+    }
+}
+
+impl Add for Amount {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl AddAssign for Amount {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Amount {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}

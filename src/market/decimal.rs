@@ -1,0 +1,217 @@
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+/// 10⁰ to 10¹⁸, padded so that any five-bit index is in bounds.
+pub const POWERS_OF_TEN: [i64; 32] = {
+    let mut powers = [1; 32];
+    let mut exponent = 1;
+    while exponent <= Decimal::MAX_DECIMALS as usize {
+        powers[exponent] = powers[exponent - 1] * 10;
+        exponent += 1;
+    }
+    powers
+};
+
+/// A price or a size, exactly as the venue wrote it: `units` × 10^-`decimals`.
+///
+/// Each number carries its own scale, because no one 64-bit scale fits every instrument, and ticks change while
+/// old orders rest. The fraction has no trailing zeros, so equal values have equal bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decimal(i64);
+
+impl Decimal {
+    pub const ZERO: Self = Self(0);
+    pub const MAX_DECIMALS: u32 = 18;
+    const MAX_DIGITS: usize = 17;
+
+    /// `units` has at most 17 digits, and ends in a zero only if `decimals` is 0.
+    #[inline(always)]
+    pub const fn from_trimmed(units: i64, decimals: u32) -> Self {
+        Self(units << 5 | decimals as i64)
+    }
+
+    /// `None` beyond 17 digits or 18 decimals.
+    pub fn new(mut units: i64, mut decimals: u32) -> Option<Self> {
+        while decimals > 0 && units % 10 == 0 {
+            (units, decimals) = (units / 10, decimals - 1);
+        }
+        let fits = units.unsigned_abs() < POWERS_OF_TEN[Self::MAX_DIGITS] as u64 && decimals <= Self::MAX_DECIMALS;
+        fits.then_some(Self::from_trimmed(units, decimals))
+    }
+
+    /// Reads `[-]digits[.digits][e[±]digits]`. `None` for anything else, and for a number that does not fit.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+        let (number, exponent) = match text.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e')) {
+            Some(at) => (&text[..at], i64::from(str::from_utf8(&text[at + 1..]).ok()?.parse::<i8>().ok()?)),
+            None => (text, 0),
+        };
+        let (whole, mut fraction) = match number.iter().position(|&byte| byte == b'.') {
+            Some(at) => (&number[..at], Some(&number[at + 1..]).filter(|digits| !digits.is_empty())?),
+            None => (number, &[][..]),
+        };
+        while let [rest @ .., b'0'] = fraction {
+            fraction = rest;
+        }
+        let units = whole
+            .iter()
+            .chain(fraction)
+            .try_fold(0_i64, |units, byte| units.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into()));
+        let units = sign * units.filter(|_| !whole.is_empty())?;
+        match fraction.len() as i64 - exponent {
+            decimals @ 0.. => Self::new(units, decimals.try_into().ok()?),
+            zeros => Self::new(units.checked_mul(10_i64.checked_pow(-zeros as u32)?)?, 0),
+        }
+    }
+
+    #[inline(always)]
+    pub const fn units(self) -> i64 {
+        self.0 >> 5
+    }
+
+    #[inline(always)]
+    pub const fn decimals(self) -> u32 {
+        (self.0 & 31) as u32
+    }
+
+    #[inline(always)]
+    pub const fn is_positive(self) -> bool {
+        self.0 > 0
+    }
+
+    #[inline(always)]
+    pub const fn is_negative(self) -> bool {
+        self.0 < 0
+    }
+
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        nearest_f64(self.units().into(), self.decimals())
+    }
+
+    /// The value in units of 10^-`decimals`, which must be at least as fine as its own.
+    #[inline(always)]
+    pub fn scaled(self, decimals: u32) -> i128 {
+        i128::from(self.units()) * i128::from(POWERS_OF_TEN[(decimals - self.decimals()) as usize & 31])
+    }
+
+    /// The `f64`s nearest to the exact sum and the exact difference.
+    #[inline]
+    pub fn sum_and_difference(self, other: Self) -> (f64, f64) {
+        let decimals = self.decimals().max(other.decimals());
+        let (left, right) = (self.scaled(decimals), other.scaled(decimals));
+        (nearest_f64(left + right, decimals), nearest_f64(left - right, decimals))
+    }
+
+    /// The `f64` nearest to the exact product, cut off at 18 decimals.
+    #[inline]
+    pub fn product(self, other: Self) -> f64 {
+        let (units, decimals) = self.product_parts(other);
+        nearest_f64(units, decimals)
+    }
+
+    #[inline]
+    pub(super) fn product_parts(self, other: Self) -> (i128, u32) {
+        let units = i128::from(self.units()) * i128::from(other.units());
+        match self.decimals() + other.decimals() {
+            decimals @ ..=Self::MAX_DECIMALS => (units, decimals),
+            finer => (units / i128::from(POWERS_OF_TEN[(finer - Self::MAX_DECIMALS) as usize]), Self::MAX_DECIMALS),
+        }
+    }
+}
+
+impl Ord for Decimal {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let decimals = self.decimals().max(other.decimals());
+        self.scaled(decimals).cmp(&other.scaled(decimals))
+    }
+}
+
+impl PartialOrd for Decimal {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The `f64` nearest to `units` × 10^-`decimals`, for up to 18 decimals.
+#[inline(always)]
+pub fn nearest_f64(units: i128, decimals: u32) -> f64 {
+    const EXACT: i128 = 1 << f64::MANTISSA_DIGITS;
+    if (-EXACT..EXACT).contains(&units) {
+        // Both operands are exact, so the division rounds once.
+        units as i64 as f64 / POWERS_OF_TEN[decimals as usize & 31] as f64
+    } else {
+        nearest_f64_wide(units, decimals)
+    }
+}
+
+fn nearest_f64_wide(units: i128, decimals: u32) -> f64 {
+    // 10^d is 5^d × 2^d, and only the fives need a division. Shifting first leaves a quotient of 62 or 63 bits;
+    // its last bit then records whether anything was left over, so that the conversion rounds as the true value would.
+    let fives = (POWERS_OF_TEN[decimals as usize & 31] >> decimals) as u128;
+    let magnitude = units.unsigned_abs();
+    let shift = 62 + fives.ilog2() as i32 - magnitude.ilog2() as i32;
+    let (dividend, cut_off) = match shift {
+        0.. => (magnitude << shift, false),
+        _ => (magnitude >> -shift, magnitude.trailing_zeros() < -shift as u32),
+    };
+    let quotient = dividend / fives;
+    let inexact = cut_off || quotient * fives != dividend;
+    let power_of_two = f64::from_bits(((1023 - shift - decimals as i32) as u64) << 52);
+    (quotient as i64 | i64::from(inexact)) as f64 * power_of_two * units.signum() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Option<(i64, u32)> {
+        Decimal::parse(text.as_bytes()).map(|number| (number.units(), number.decimals()))
+    }
+
+    #[test]
+    fn spellings_of_one_value_are_equal() {
+        for text in ["64000.1", "64000.10000000", "064000.10", "6.40001e4", "6400010E-2"] {
+            assert_eq!(parsed(text), Some((640_001, 1)), "{text}");
+        }
+        for text in ["0", "0.000", "-0", "0e5"] {
+            assert_eq!(parsed(text), Some((0, 0)), "{text}");
+        }
+        assert_eq!(parsed("0.00000048"), Some((48, 8)));
+        assert_eq!(parsed("92233720368547.00000000"), Some((92_233_720_368_547, 0)));
+        assert_eq!(parsed("-1.5e3"), Some((-1500, 0)));
+    }
+
+    #[test]
+    fn what_is_not_a_number_or_does_not_fit_is_refused() {
+        let refused = ["", "-", ".5", "5.", "1.2.3", "1,5", " 1", "NaN", "inf", "1e", "0x10", "1e17", "1e-19", "1e999"];
+        for text in refused.into_iter().chain(["123456789012345678", "1.00000000000000001"]) {
+            assert_eq!(parsed(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn conversion_agrees_with_the_standard_parser() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let halfway = [(1 << 53) + 1, ((1 << 53) + 1) * 1000, ((1 << 53) + 1) * 1000 + 1, ((1 << 53) + 3) << 60];
+        let seeded: Vec<i128> = (0..20_000).map(|_| random.i128(..) >> random.u32(0..127)).collect();
+        for units in halfway.into_iter().chain(seeded) {
+            for decimals in [0, 1, 3, 8, 18] {
+                let expected: f64 = format!("{units}e-{decimals}").parse().unwrap();
+                assert_eq!(nearest_f64(units, decimals), expected, "{units}e-{decimals}");
+            }
+        }
+    }
+
+    #[test]
+    fn arithmetic_is_exact_where_binary_is_not() {
+        let number = |text: &str| Decimal::parse(text.as_bytes()).unwrap();
+        assert_eq!(number("0.2").sum_and_difference(number("0.1")), (0.3, 0.1));
+        assert_eq!(number("61800.3").sum_and_difference(number("61800.2")).1, 0.1);
+        assert_eq!(number("0.1").product(number("3")), 0.3);
+        assert!(number("9.99") < number("10") && number("-1") < number("0.5"));
+    }
+}

@@ -1,0 +1,28 @@
+//! The vocabulary that every stage shares: exact numbers, instruments and decoded messages.
+
+mod amount;
+mod decimal;
+mod listing;
+mod message;
+mod sequence;
+
+pub use amount::Amount;
+pub use decimal::{Decimal, POWERS_OF_TEN, nearest_f64};
+pub use listing::{InstrumentName, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES};
+pub use message::{
+    BookUpdate, Channel, Envelope, Event, EventKind, Level, Message, MessageKind, Notice, Request, Slot, Span, Top,
+    Trade,
+};
+pub use sequence::{Continuity, Sequence};
+
+/// Durations are nanoseconds, and times are nanoseconds since the epoch.
+pub const MILLISECOND: i64 = 1_000_000;
+pub const SECOND: i64 = 1_000 * MILLISECOND;
+pub const MINUTE: i64 = 60 * SECOND;
+pub const HOUR: i64 = 60 * MINUTE;
+
+/// The year 2200. Later times would leave no room for sums in 64 bits.
+pub const MAX_TIME: i64 = 7_258_118_400 * SECOND;
+
+/// How far a venue's time may run ahead of the venue's other times before it is taken for garbage.
+pub const MAX_TIME_LEAD: i64 = HOUR;

@@ -1,0 +1,211 @@
+//! One side of a book: a sorted map from price to size, built for updates that hit the same prices again and again.
+//!
+//! Levels lie in small sorted leaves under one sorted index, so an update costs the same at any depth and never
+//! moves more than a leaf. A deleted level keeps its place until its leaf needs the room: most prices come back, and
+//! then the update is a search without branches and one store.
+
+use std::hint::select_unpredictable;
+
+use serde::{Deserialize, Serialize};
+
+use crate::market::Decimal;
+
+/// Higher is better: a bid's price in the book's scale, or an ask's negated.
+pub type Key = i64;
+
+const LEAF_SLOTS: usize = 32;
+
+/// Fills a leaf after its last key, so that a search needs no length.
+const UNUSED: Key = Key::MAX;
+
+/// A full leaf with no more levels than this drops its deleted ones instead of splitting.
+const SPLIT_ABOVE: u32 = 22;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[repr(C, align(64))]
+struct Leaf {
+    /// Ascending. The last is always [`UNUSED`].
+    keys: [Key; LEAF_SLOTS],
+    sizes: [Decimal; LEAF_SLOTS],
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Entry {
+    /// A place in [`Ladder::leaves`].
+    leaf: u32,
+    /// A bit for each slot of the leaf whose size is not zero.
+    live: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ladder {
+    /// The lowest key that each entry takes, ascending from `Key::MIN`.
+    floors: Vec<Key>,
+    /// Never empty. Only a lone entry can be without live levels.
+    entries: Vec<Entry>,
+    leaves: Vec<Leaf>,
+    free_leaves: Vec<u32>,
+}
+
+impl Leaf {
+    const EMPTY: Self = Self { keys: [UNUSED; LEAF_SLOTS], sizes: [Decimal::ZERO; LEAF_SLOTS] };
+
+    /// How many keys are below `key`.
+    #[inline(always)]
+    fn place_of(&self, key: Key) -> usize {
+        let mut place = 0;
+        for step in [16, 8, 4, 2, 1] {
+            place = select_unpredictable(self.keys[(place + step - 1) % LEAF_SLOTS] < key, place + step, place);
+        }
+        place % LEAF_SLOTS
+    }
+
+    /// A leaf of the slots that `chosen` has bits for, and its live bits.
+    fn select(&self, mut chosen: u32) -> (Leaf, u32) {
+        let (mut leaf, count) = (Leaf::EMPTY, chosen.count_ones());
+        for place in 0..count as usize {
+            let from = chosen.trailing_zeros() as usize;
+            (leaf.keys[place], leaf.sizes[place]) = (self.keys[from], self.sizes[from]);
+            chosen &= chosen - 1;
+        }
+        (leaf, (1 << count) - 1)
+    }
+}
+
+impl Default for Ladder {
+    fn default() -> Self {
+        let entries = vec![Entry { leaf: 0, live: 0 }];
+        Self { floors: vec![Key::MIN], entries, leaves: vec![Leaf::EMPTY], free_leaves: Vec::new() }
+    }
+}
+
+impl Ladder {
+    /// Keeps the memory, for the snapshot that follows.
+    pub fn clear(&mut self) {
+        self.floors.truncate(1);
+        self.entries.truncate(1);
+        self.leaves.truncate(1);
+        self.free_leaves.clear();
+        (self.entries[0], self.leaves[0]) = (Entry { leaf: 0, live: 0 }, Leaf::EMPTY);
+    }
+
+    /// Sets the size at `key`, and gives the change in the number of levels: −1, 0 or 1.
+    #[inline(always)]
+    pub fn set(&mut self, key: Key, size: Decimal) -> i32 {
+        let index = self.index_of(key);
+        let entry = &mut self.entries[index];
+        let leaf = &mut self.leaves[entry.leaf as usize];
+        let place = leaf.place_of(key);
+        let is_live = u32::from(size != Decimal::ZERO);
+        if leaf.keys[place] != key {
+            if is_live == 1 {
+                self.insert(index, place, key, size);
+            }
+            return is_live as i32;
+        }
+        let was_live = entry.live >> place & 1;
+        leaf.sizes[place] = size;
+        entry.live ^= (was_live ^ is_live) << place;
+        if entry.live == 0 {
+            self.remove(index);
+        }
+        is_live as i32 - was_live as i32
+    }
+
+    #[inline(always)]
+    fn index_of(&self, key: Key) -> usize {
+        self.floors.partition_point(|&floor| floor <= key) - 1
+    }
+
+    fn insert(&mut self, mut index: usize, mut place: usize, key: Key, size: Decimal) {
+        if self.leaves[self.entries[index].leaf as usize].keys[LEAF_SLOTS - 2] != UNUSED {
+            self.make_room(index);
+            index = self.index_of(key);
+            place = self.leaves[self.entries[index].leaf as usize].place_of(key);
+        }
+        let entry = &mut self.entries[index];
+        let leaf = &mut self.leaves[entry.leaf as usize];
+        leaf.keys.copy_within(place..LEAF_SLOTS - 2, place + 1);
+        leaf.sizes.copy_within(place..LEAF_SLOTS - 2, place + 1);
+        (leaf.keys[place], leaf.sizes[place]) = (key, size);
+        let below = (1 << place) - 1;
+        entry.live = (entry.live & below) | (entry.live & !below) << 1 | 1 << place;
+    }
+
+    #[cold]
+    fn make_room(&mut self, index: usize) {
+        let Entry { leaf, live } = self.entries[index];
+        let mut kept = live;
+        if live.count_ones() > SPLIT_ABOVE {
+            kept &= (1 << (LEAF_SLOTS / 2)) - 1;
+            let (upper, upper_live) = self.leaves[leaf as usize].select(live ^ kept);
+            self.floors.insert(index + 1, upper.keys[0]);
+            let place = self.free_leaves.pop().unwrap_or(self.leaves.len() as u32);
+            match self.leaves.get_mut(place as usize) {
+                Some(free) => *free = upper,
+                None => self.leaves.push(upper),
+            }
+            self.entries.insert(index + 1, Entry { leaf: place, live: upper_live });
+        }
+        (self.leaves[leaf as usize], self.entries[index].live) = self.leaves[leaf as usize].select(kept);
+    }
+
+    #[cold]
+    fn remove(&mut self, index: usize) {
+        if self.entries.len() > 1 {
+            self.free_leaves.push(self.entries.remove(index).leaf);
+            self.floors.remove(index.max(1));
+        }
+    }
+
+    #[inline]
+    pub fn best_first(&self) -> impl Iterator<Item = (Key, Decimal)> {
+        let (mut entries, mut current) = (self.entries.iter().rev(), Entry { leaf: 0, live: 0 });
+        std::iter::from_fn(move || {
+            while current.live == 0 {
+                current = *entries.next()?;
+            }
+            let (leaf, place) = (&self.leaves[current.leaf as usize], current.live.ilog2() as usize);
+            current.live ^= 1 << place;
+            Some((leaf.keys[place], leaf.sizes[place]))
+        })
+    }
+
+    /// Multiplies every key. `None` if one overflows, and the ladder must then be cleared.
+    pub fn scale_keys(&mut self, factor: i64) -> Option<()> {
+        let levels: Vec<_> = self.best_first().collect();
+        self.clear();
+        for &(key, size) in levels.iter().rev() {
+            self.set(key.checked_mul(factor)?, size);
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn agrees_with_a_sorted_map_as_the_market_drifts_fills_and_empties() {
+        for seed in 0..20 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut ladder, mut model) = (Ladder::default(), BTreeMap::new());
+            let (mut centre, width) = (0, 1 << random.u32(2..11));
+            for step in 0..20_000 {
+                centre += random.i64(-1..=1);
+                let key = centre + random.i64(-width..width);
+                let deleting = random.u32(0..100) < [10, 50, 99][step / 2_000 % 3];
+                let size = Decimal::from_trimmed(if deleting { 0 } else { random.i64(1..100) }, 0);
+                let before = model.len() as i32;
+                let _ = if deleting { model.remove(&key) } else { model.insert(key, size) };
+                assert_eq!(ladder.set(key, size), model.len() as i32 - before);
+                if step % 97 == 0 {
+                    assert!(ladder.best_first().eq(model.iter().rev().map(|(&key, &size)| (key, size))), "seed {seed}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The full L2 book, how it is kept in step with the venue, and its rows.
+
+mod ladder;
+mod queue;
+mod rows;
+mod sync;
+
+use serde::{Deserialize, Serialize};
+
+use crate::market::{Decimal, Level, POWERS_OF_TEN, Top, nearest_f64};
+use ladder::{Key, Ladder};
+pub use rows::{BookRows, BookRules};
+pub use sync::{Break, Delta, Snapshot, SnapshotOutcome, SyncedBook};
+
+pub const MAX_LEVELS_A_SIDE: i32 = 1_000_000;
+
+/// Bids, then asks, wherever a pair of sides appears.
+pub const SIDE_SIGNS: [i64; 2] = [1, -1];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Book {
+    sides: [Side; 2],
+    /// The scale of the keys: the finest of any price since the snapshot.
+    price_decimals: u32,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Side {
+    ladder: Ladder,
+    levels: i32,
+    /// Present if the snapshot was cut off at a depth limit.
+    edge: Option<Edge>,
+}
+
+/// The worst price of a snapshot that was cut off. Beyond it, only levels that have changed since are known.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Edge {
+    key: Key,
+    levels_inside: i32,
+    levels_at_snapshot: i32,
+}
+
+/// A price does not fit the book's scale, or a side has too many levels. The book must be loaded again.
+pub struct OutOfRange;
+
+impl Book {
+    fn load(&mut self, sides: [&[Level]; 2], depth_limit: u32) -> Result<(), OutOfRange> {
+        self.price_decimals = sides.iter().copied().flatten().map(|level| level.price.decimals()).max().unwrap_or(0);
+        for ((side, levels), sign) in self.sides.iter_mut().zip(sides).zip(SIDE_SIGNS) {
+            side.ladder.clear();
+            (side.levels, side.edge) = (0, None);
+            let mut worst = Key::MAX;
+            // Venues send the best first, and a ladder grows most cheaply towards its best.
+            for level in levels.iter().rev() {
+                let key = key_of(level.price, self.price_decimals, sign).ok_or(OutOfRange)?;
+                side.levels += side.ladder.set(key, level.size);
+                worst = worst.min(key);
+            }
+            if levels.len() >= depth_limit.max(1) as usize {
+                side.edge = Some(Edge { key: worst, levels_inside: side.levels, levels_at_snapshot: side.levels });
+            }
+        }
+        self.check_size()
+    }
+
+    #[inline]
+    fn apply(&mut self, sides: [&[Level]; 2]) -> Result<(), OutOfRange> {
+        for (index, mut levels) in sides.into_iter().enumerate() {
+            while let Some(misfit) = self.sides[index].apply(levels, self.price_decimals, SIDE_SIGNS[index]) {
+                levels = &levels[misfit..];
+                self.widen(levels[0].price.decimals()).ok_or(OutOfRange)?;
+            }
+        }
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Result<(), OutOfRange> {
+        if self.sides.iter().all(|side| side.levels <= MAX_LEVELS_A_SIDE) { Ok(()) } else { Err(OutOfRange) }
+    }
+
+    /// Moves to a finer scale, as when the venue has cut the tick.
+    #[cold]
+    fn widen(&mut self, decimals: u32) -> Option<()> {
+        let factor = POWERS_OF_TEN[decimals.checked_sub(self.price_decimals).filter(|&more| more > 0)? as usize];
+        self.price_decimals = decimals;
+        for side in &mut self.sides {
+            side.ladder.scale_keys(factor)?;
+            if let Some(edge) = &mut side.edge {
+                edge.key = edge.key.checked_mul(factor)?;
+            }
+        }
+        Some(())
+    }
+
+    /// The prices and sizes of one side, best first.
+    #[inline]
+    fn levels(&self, side: usize) -> impl Iterator<Item = (f64, Decimal)> {
+        self.sides[side].ladder.best_first().map(|(key, size)| (self.price_of(key), size))
+    }
+
+    #[inline]
+    fn price_of(&self, key: Key) -> f64 {
+        nearest_f64(key.abs().into(), self.price_decimals)
+    }
+
+    pub fn top(&self) -> Top {
+        let [bid, ask] = self.sides.each_ref().map(|side| {
+            let (key, size) = side.ladder.best_first().next()?;
+            Some(Level { price: Decimal::new(key.abs(), self.price_decimals)?, size })
+        });
+        Top { bid: bid.unwrap_or_default(), ask: ask.unwrap_or_default() }
+    }
+
+    fn is_crossed(&self) -> bool {
+        let [bid, ask] = self.sides.each_ref().map(|side| side.ladder.best_first().next());
+        bid.zip(ask).is_some_and(|(bid, ask)| bid.0 >= -ask.0)
+    }
+
+    /// Whether no level can be missing from the best `levels` of either side.
+    pub fn is_complete(&self, levels: usize) -> bool {
+        self.edges().all(|edge| edge.levels_inside as usize >= levels)
+    }
+
+    /// Whether half the margin between the best `levels` and the edge has been used up.
+    pub fn nears_edge(&self, levels: usize) -> bool {
+        self.edges().any(|edge| {
+            let needed = (levels as i32).min(edge.levels_at_snapshot * 9 / 10);
+            edge.levels_inside < (needed + edge.levels_at_snapshot) / 2
+        })
+    }
+
+    fn edges(&self) -> impl Iterator<Item = Edge> {
+        self.sides.iter().filter_map(|side| side.edge)
+    }
+}
+
+impl Side {
+    /// Stops at a price that does not fit the scale, and gives its place.
+    #[inline]
+    fn apply(&mut self, levels: &[Level], decimals: u32, sign: i64) -> Option<usize> {
+        let edge_key = self.edge.map_or(Key::MIN, |edge| edge.key);
+        let (mut added, mut added_inside, mut misfit) = (0, 0, None);
+        for (place, level) in levels.iter().enumerate() {
+            let Some(key) = key_of(level.price, decimals, sign) else {
+                misfit = Some(place);
+                break;
+            };
+            let change = self.ladder.set(key, level.size);
+            added += change;
+            added_inside += change * i32::from(key >= edge_key);
+        }
+        self.levels += added;
+        if let Some(edge) = &mut self.edge {
+            edge.levels_inside += added_inside;
+        }
+        misfit
+    }
+}
+
+#[inline(always)]
+fn key_of(price: Decimal, decimals: u32, sign: i64) -> Option<Key> {
+    (price.units() * sign).checked_mul(POWERS_OF_TEN[decimals.checked_sub(price.decimals())? as usize & 31])
+}

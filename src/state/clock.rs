@@ -1,0 +1,112 @@
+//! The venue's clock, as estimated from the send times of its messages. The local clock may be seconds off.
+
+use serde::{Deserialize, Serialize};
+
+use super::emit::Emit;
+use crate::market::{MAX_TIME_LEAD, MILLISECOND, MINUTE};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct VenueClock {
+    /// Of receive time − send time, over 10 seconds.
+    offset: RecentMinimum,
+    /// The same over an hour, so that a lasting backlog does not come to look normal.
+    best_offset: RecentMinimum,
+    /// The latest reading since the first sample. The clock never goes below it.
+    latest: i64,
+    /// The offset of the last sample, if that was too far ahead to believe.
+    doubted: Option<i64>,
+}
+
+/// A send time so far ahead that believing it would close every bar for hours to come.
+pub struct Implausible;
+
+impl Default for VenueClock {
+    fn default() -> Self {
+        let (offset, best_offset) = (RecentMinimum::new(100, 100 * MILLISECOND), RecentMinimum::new(60, MINUTE));
+        Self { offset, best_offset, latest: i64::MIN, doubted: None }
+    }
+}
+
+impl VenueClock {
+    #[inline]
+    pub fn has_sample(&self) -> bool {
+        self.offset.minimum != i64::MAX
+    }
+
+    /// Takes a sample, and gives its lag. A leap ahead is believed only when the next sample confirms it.
+    #[inline]
+    pub fn observe(&mut self, recv_time: i64, send_time: i64) -> Result<i64, Implausible> {
+        let (offset, doubted) = (recv_time - send_time, self.doubted.take());
+        let leaps = self.has_sample()
+            && offset < self.offset.minimum - MAX_TIME_LEAD
+            && send_time - MAX_TIME_LEAD > self.latest;
+        if leaps && doubted.is_none_or(|doubted| doubted.abs_diff(offset) > MAX_TIME_LEAD as u64) {
+            self.doubted = Some(offset);
+            return Err(Implausible);
+        }
+        self.offset.push(recv_time, offset);
+        self.best_offset.push(recv_time, offset);
+        Ok(offset.saturating_sub(self.best_offset.minimum))
+    }
+
+    /// The venue's time at `recv_time`.
+    #[inline]
+    pub fn read(&mut self, recv_time: i64) -> i64 {
+        if !self.has_sample() {
+            return recv_time;
+        }
+        self.latest = self.latest.max(recv_time.saturating_sub(self.offset.minimum));
+        self.latest
+    }
+}
+
+/// The minimum over a span of time, to the nearest bucket. Only a new value expires old ones, so it holds in silence.
+#[derive(Clone, Serialize, Deserialize)]
+struct RecentMinimum {
+    buckets: Vec<i64>,
+    bucket_span: i64,
+    current: usize,
+    current_end: i64,
+    minimum: i64,
+}
+
+impl RecentMinimum {
+    fn new(buckets: usize, bucket_span: i64) -> Self {
+        Self { buckets: vec![i64::MAX; buckets], bucket_span, current: 0, current_end: 0, minimum: i64::MAX }
+    }
+
+    #[inline]
+    fn push(&mut self, time: i64, value: i64) {
+        if time >= self.current_end {
+            self.expire(time);
+        }
+        self.buckets[self.current] = self.buckets[self.current].min(value);
+        self.minimum = self.minimum.min(value);
+    }
+
+    fn expire(&mut self, time: i64) {
+        let passed = (time - self.current_end) / self.bucket_span + 1;
+        self.current_end += passed * self.bucket_span;
+        let mut lost_minimum = false;
+        for _ in 0..self.buckets.len().min(passed as usize) {
+            self.current = (self.current + 1) % self.buckets.len();
+            lost_minimum |= std::mem::replace(&mut self.buckets[self.current], i64::MAX) == self.minimum;
+        }
+        if lost_minimum {
+            self.minimum = self.buckets.iter().copied().fold(i64::MAX, i64::min);
+        }
+    }
+}
+
+/// Something that is due once in each period of the venue clock, counted from the epoch.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Period(i64);
+
+impl Period {
+    /// Whether this is the first call in the current period. Asks to be woken for the next.
+    pub fn has_turned(&mut self, length: i64, emit: &mut Emit) -> bool {
+        let number = emit.clock / length;
+        emit.wake_at((number + 1) * length);
+        std::mem::replace(&mut self.0, number) != number
+    }
+}

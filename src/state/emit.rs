@@ -1,0 +1,114 @@
+use std::fmt::{self, Write};
+
+use bytemuck::Pod;
+use tickwell_tables::Text;
+use tickwell_tables::rows::{FeedEvent, Header, flags};
+
+use super::{FEED_EVENTS, Place, Rows, TableId};
+use crate::market::{EventKind, Request, Slot};
+
+/// A row's `event_time`.
+#[derive(Clone, Copy)]
+pub struct When {
+    pub time: i64,
+    pub estimated: bool,
+}
+
+impl When {
+    pub fn exactly(time: i64) -> Self {
+        Self { time, estimated: false }
+    }
+}
+
+/// What the parts of the state need in order to publish: the message under way, and where rows and requests go.
+pub struct Emit<'a> {
+    pub rows: &'a mut Rows,
+    pub requests: &'a mut Vec<Request>,
+    pub venue: &'static str,
+    /// The venue clock.
+    pub clock: i64,
+    /// The venue time at which the feed's timers are next looked at.
+    pub deadline: i64,
+    /// What every row of this message and instrument shares.
+    pub common: Header,
+    pub slot: Option<Slot>,
+    /// The most price and size decimals in the instrument's rows of this message.
+    pub decimals: [u32; 2],
+}
+
+impl Emit<'_> {
+    #[inline]
+    pub fn now(&self) -> When {
+        When { time: self.clock, estimated: true }
+    }
+
+    /// The venue's own time if it sent one.
+    #[inline]
+    pub fn when(&self, time: Option<i64>) -> When {
+        time.map_or(self.now(), When::exactly)
+    }
+
+    #[inline]
+    pub fn header(&self, when: When) -> Header {
+        let estimated = if when.estimated { flags::TIME_ESTIMATED } else { 0 };
+        Header { event_time: when.time, flags: self.common.flags | estimated, ..self.common }
+    }
+
+    #[inline(always)]
+    pub fn row<T: Pod>(&mut self, table: TableId, row: &T) {
+        self.row_with_arrays(table, row, &[]);
+    }
+
+    #[inline(always)]
+    pub fn row_with_arrays<T: Pod>(&mut self, table: TableId, row: &T, arrays: &[u64]) {
+        self.rows.push(Place { table, slot: self.slot, is_latest: self.slot.is_some() }, words(row), arrays);
+    }
+
+    /// A row that is older than the instrument's latest.
+    pub fn past_row<T: Pod>(&mut self, table: TableId, row: &T) {
+        self.rows.push(Place { table, slot: self.slot, is_latest: false }, words(row), &[]);
+    }
+
+    #[inline]
+    pub fn wake_at(&mut self, venue_time: i64) {
+        self.deadline = self.deadline.min(venue_time);
+    }
+
+    #[inline]
+    pub fn note_decimals(&mut self, price: u32, size: u32) {
+        self.decimals = [self.decimals[0].max(price), self.decimals[1].max(size)];
+    }
+
+    /// Adds a row to `feed_events`.
+    #[cold]
+    pub fn report(&mut self, kind: EventKind, count: u64, detail: fmt::Arguments) {
+        let mut text = Detail { bytes: [0; DETAIL_BYTES], len: 0 };
+        // An error only means that the text was cut off.
+        let _ = text.write_fmt(detail);
+        let (venue, kind, detail) = (Text::new(self.venue), Text::new(kind.name()), bytemuck::cast(text.bytes));
+        self.row(FEED_EVENTS, &FeedEvent { header: self.header(self.now()), venue, kind, count, detail });
+    }
+}
+
+#[inline(always)]
+fn words<T: Pod>(row: &T) -> &[u64] {
+    bytemuck::cast_slice(std::slice::from_ref(row))
+}
+
+const DETAIL_BYTES: usize = 216;
+
+/// Formats without allocating. Details quote the venue, so control characters are kept out of them.
+struct Detail {
+    bytes: [u8; DETAIL_BYTES],
+    len: usize,
+}
+
+impl Write for Detail {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for character in text.chars().map(|character| if character.is_control() { ' ' } else { character }) {
+            let room = self.bytes.get_mut(self.len..self.len + character.len_utf8()).ok_or(fmt::Error)?;
+            self.len += character.encode_utf8(room).len();
+        }
+        Ok(())
+    }
+}

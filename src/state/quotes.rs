@@ -1,0 +1,137 @@
+//! `cdm_quotes`, fed by both the book and the best-bid-and-offer channel, and the recent quotes that trades join.
+
+use serde::{Deserialize, Serialize};
+use tickwell_tables::rows::{Header, Quote};
+
+use super::emit::{Emit, When};
+use super::{QUOTES, REORDER_LIMIT};
+use crate::market::{EventKind, Level, Top};
+
+/// How many quotes back a trade can be joined.
+const HISTORY: usize = 1024;
+
+pub struct QuoteUpdate {
+    pub top: Top,
+    pub update_id: u64,
+    pub when: When,
+    /// The venue's time of `update_id`, at the latest.
+    pub as_of: i64,
+    /// False for a top from beyond the known part of the book.
+    pub complete: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Quotes {
+    update_id: u64,
+    as_of: i64,
+    /// The last row, if that was valid.
+    current: Option<Top>,
+    /// The `event_time` of the last rows, and their tops, as a ring. An invalid row has an empty top.
+    times: Vec<i64>,
+    tops: Vec<Top>,
+    published: usize,
+}
+
+impl Default for Quotes {
+    fn default() -> Self {
+        let (times, tops) = (vec![i64::MAX; HISTORY], vec![Top::default(); HISTORY]);
+        Self { update_id: 0, as_of: 0, current: None, times, tops, published: 0 }
+    }
+}
+
+impl Quotes {
+    #[inline]
+    pub fn update(&mut self, update: &QuoteUpdate, emit: &mut Emit) {
+        if update.update_id <= self.update_id && !self.takes_anyway(update, emit) {
+            return;
+        }
+        (self.update_id, self.as_of) = (update.update_id, update.as_of);
+        if self.current == Some(update.top) {
+            return;
+        }
+        if update.top.is_crossed() {
+            emit.report(EventKind::Crossed, 1, format_args!("the quoted bid is at or above the quoted ask"));
+            return self.invalidate(update.when, emit);
+        }
+        self.current = Some(update.top);
+        let Top { bid, ask } = update.top;
+        emit.note_decimals(
+            bid.price.decimals().max(ask.price.decimals()),
+            bid.size.decimals().max(ask.size.decimals()),
+        );
+        self.publish(
+            Header { valid: 1, complete: update.complete.into(), ..emit.header(update.when) },
+            update.top,
+            emit,
+        );
+    }
+
+    /// Whether an update that is not newer by its id still counts.
+    #[inline]
+    fn takes_anyway(&self, update: &QuoteUpdate, emit: &mut Emit) -> bool {
+        if update.update_id == self.update_id {
+            return self.current.is_none();
+        }
+        // Otherwise one wild id would freeze the quote for good. A snapshot's estimated time proves nothing.
+        let restarted = update.as_of == update.when.time && update.as_of > self.as_of + REORDER_LIMIT;
+        if restarted {
+            let (from, to) = (self.update_id, update.update_id);
+            emit.report(EventKind::Gap, 1, format_args!("quote ids fell from {from} to {to} while time went on"));
+        }
+        restarted
+    }
+
+    pub fn invalidate(&mut self, when: When, emit: &mut Emit) {
+        if self.current.take().is_some() {
+            self.publish(emit.header(when), Top::default(), emit);
+        }
+    }
+
+    #[inline(always)]
+    fn publish(&mut self, header: Header, top: Top, emit: &mut Emit) {
+        emit.row(QUOTES, &Quote { header, update_id: self.update_id, ..columns(&top) });
+        let place = self.published % HISTORY;
+        (self.times[place], self.tops[place]) = (header.event_time, top);
+        self.published += 1;
+    }
+
+    /// The last quote received that happened strictly before `time`. The newest often shows the book after the trade.
+    #[inline]
+    pub fn before(&self, time: i64) -> Option<(i64, &Top)> {
+        let mut places = (self.published.saturating_sub(HISTORY)..self.published).rev().map(|number| number % HISTORY);
+        places.find(|&place| self.times[place] < time).map(|place| (self.times[place], &self.tops[place]))
+    }
+}
+
+#[inline]
+pub fn mid_and_spread(top: &Top) -> (f64, f64) {
+    if !top.is_two_sided() {
+        return (f64::NAN, f64::NAN);
+    }
+    let (sum, spread) = top.ask.price.sum_and_difference(top.bid.price);
+    (sum / 2.0, spread)
+}
+
+/// The eight quote columns.
+#[inline(always)]
+pub fn columns(top: &Top) -> Quote {
+    let side = |level: Level| match level.size.is_positive() {
+        true => (level.price.to_f64(), level.size.to_f64()),
+        false => (f64::NAN, f64::NAN),
+    };
+    let ((bid, bid_size), (ask, ask_size)) = (side(top.bid), side(top.ask));
+    let (mid_price, spread) = mid_and_spread(top);
+    let total = bid_size + ask_size;
+    Quote {
+        header: Header::default(),
+        update_id: 0,
+        best_bid_price: bid,
+        best_bid_size: bid_size,
+        best_ask_price: ask,
+        best_ask_size: ask_size,
+        mid_price,
+        spread,
+        micro_price: (bid * ask_size + ask * bid_size) / total,
+        book_imbalance: (bid_size - ask_size) / total,
+    }
+}

@@ -1,0 +1,239 @@
+//! The WebSocket messages, bare or wrapped in `{"stream":..,"data":..}`, with their keys in any order.
+
+use tickwell_tables::rows::flags;
+
+use super::{channel, nanoseconds};
+use crate::json::{Json, Layout, Malformed, Parsed, Scope, Shape};
+use crate::market::{
+    BookUpdate, Channel, Decimal, Event, EventKind, Level, MAX_TIME_LEAD, MessageKind, Sequence, Span, Top, Trade,
+};
+use crate::venue::Output;
+
+/// USD-M merges the fills of this long into one aggregated trade.
+const FUTURES_AGGREGATION_MS: u16 = 100;
+
+pub struct Frame<'a, 'out> {
+    pub futures: bool,
+    pub out: &'a mut Output<'out>,
+}
+
+/// Every field of every message that matters. A field of the wrong type is as good as absent.
+#[derive(Default)]
+struct Fields<'a> {
+    stream: Option<&'a [u8]>,
+    event: Option<&'a [u8]>,
+    symbol: Option<&'a [u8]>,
+    sent: Option<u64>,
+    happened: Option<u64>,
+    first_id: Option<u64>,
+    last_id: Option<u64>,
+    previous_id: Option<u64>,
+    bids: Option<Span>,
+    asks: Option<Span>,
+    bid_price: Option<Decimal>,
+    bid_size: Option<Decimal>,
+    ask_price: Option<Decimal>,
+    ask_size: Option<Decimal>,
+    fill_id: Option<u64>,
+    aggregate_id: Option<u64>,
+    price: Option<Decimal>,
+    size: Option<Decimal>,
+    buyer_made: Option<bool>,
+    fill_type: Option<&'a [u8]>,
+    error: Option<&'a [u8]>,
+    is_reply: bool,
+    unknown_key: &'a [u8],
+    unknown_keys: u32,
+}
+
+impl Layout for Frame<'_, '_> {
+    #[inline(always)]
+    fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
+        let mut fields = Fields::default();
+        self.out.message.levels.clear();
+        if json.shape() == Shape::Array {
+            json.skip()?;
+        } else {
+            fields.read(json, &mut self.out.message.levels)?;
+        }
+        json.finish()?;
+        self.emit(&fields)
+    }
+}
+
+impl<'a> Fields<'a> {
+    #[inline(always)]
+    fn read(&mut self, json: &mut impl Json<'a>, levels: &mut Vec<Level>) -> Parsed<()> {
+        let mut scope = json.object()?;
+        let mut wrapper: Option<Scope> = None;
+        loop {
+            let Some(key) = json.key(&mut scope)? else {
+                let Some(outer) = wrapper.take() else { return Ok(()) };
+                scope = outer;
+                continue;
+            };
+            match key {
+                b"e" => self.event = json.string()?,
+                b"s" => self.symbol = json.string()?,
+                b"E" => self.sent = json.unsigned()?,
+                b"T" => self.happened = json.unsigned()?,
+                b"U" => self.first_id = json.unsigned()?,
+                b"u" => self.last_id = json.unsigned()?,
+                b"pu" => self.previous_id = json.unsigned()?,
+                b"b" | b"a" if json.shape() == Shape::Array => {
+                    let side = Some(read_side(json, levels)?);
+                    if key == b"b" { self.bids = side } else { self.asks = side }
+                }
+                b"b" => self.bid_price = json.decimal()?,
+                b"B" => self.bid_size = json.decimal()?,
+                b"a" if json.shape() == Shape::String => self.ask_price = json.decimal()?,
+                b"a" => self.aggregate_id = json.unsigned()?,
+                b"A" => self.ask_size = json.decimal()?,
+                b"t" => self.fill_id = json.unsigned()?,
+                b"p" => self.price = json.decimal()?,
+                b"q" => self.size = json.decimal()?,
+                b"m" => self.buyer_made = json.boolean()?,
+                b"X" => self.fill_type = json.string()?,
+                b"stream" => self.stream = json.string()?,
+                b"data" | b"error" if wrapper.is_none() && json.shape() == Shape::Object => {
+                    wrapper = Some(std::mem::replace(&mut scope, json.object()?));
+                }
+                b"msg" => self.error = json.string()?,
+                _ => {
+                    match key {
+                        b"M" | b"f" | b"l" | b"nq" | b"st" | b"ps" | b"code" | b"id" => {}
+                        b"result" => self.is_reply = true,
+                        _ => (self.unknown_key, self.unknown_keys) = (key, self.unknown_keys + 1),
+                    }
+                    json.skip()?;
+                }
+            }
+        }
+    }
+
+    /// When the message was sent, and when what it tells of happened.
+    #[inline(always)]
+    fn times(&self) -> Parsed<(Option<i64>, Option<i64>)> {
+        let convert = |time| match time {
+            Some(time) => nanoseconds(time).map(Some).ok_or(Malformed("a time is out of range")),
+            None => Ok(None),
+        };
+        match (convert(self.sent)?, convert(self.happened)?) {
+            (Some(sent), Some(happened)) if happened > sent + MAX_TIME_LEAD => Err(Malformed("`T` is far after `E`")),
+            (sent, happened) => Ok((sent, happened.or(sent))),
+        }
+    }
+
+    #[inline(always)]
+    fn top(&self) -> Option<Top> {
+        let side = |price: Decimal, size: Decimal| match (price.is_positive(), size.is_positive()) {
+            (true, true) => Some(Level { price, size }),
+            _ => (size == Decimal::ZERO && !price.is_negative()).then_some(Level::default()),
+        };
+        Some(Top { bid: side(self.bid_price?, self.bid_size?)?, ask: side(self.ask_price?, self.ask_size?)? })
+    }
+
+    #[inline(always)]
+    fn trade(&self, time: Option<i64>, aggregated: bool, futures: bool) -> Option<Trade> {
+        let (price, size) = (self.price?, self.size?);
+        let off_book = matches!(self.fill_type, Some(b"INSURANCE_FUND" | b"ADL" | b"NA"));
+        let retail = if matches!(self.fill_type, Some(b"RPI")) { flags::RETAIL } else { 0 };
+        (!price.is_negative() && !size.is_negative() && self.happened.is_some()).then_some(Trade {
+            id: if aggregated { self.aggregate_id? } else { self.fill_id? },
+            time: time?,
+            price,
+            size,
+            flags: retail | if aggregated { flags::AGGREGATED } else { 0 },
+            held_ms: if aggregated && futures { FUTURES_AGGREGATION_MS } else { 0 },
+            bought: !self.buyer_made?,
+            on_book: !off_book && price.is_positive() && size.is_positive(),
+        })
+    }
+
+    #[inline(always)]
+    fn delta(&self, time: Option<i64>, futures: bool) -> Option<(BookUpdate, Sequence)> {
+        let (first, last) = (self.first_id?, self.last_id?);
+        let sequence = match futures {
+            true => Sequence::Chained { previous: self.previous_id?, first, last },
+            false => Sequence::Range { first, last },
+        };
+        (first <= last).then_some((BookUpdate { time, bids: self.bids?, asks: self.asks? }, sequence))
+    }
+
+    #[inline(always)]
+    fn channel(&self) -> Option<Channel> {
+        match self.event {
+            Some(b"bookTicker") => Some(Channel::Quotes),
+            Some(b"trade") => Some(Channel::Trades { aggregated: false }),
+            Some(b"aggTrade") => Some(Channel::Trades { aggregated: true }),
+            Some(b"depthUpdate") => self.stream.map_or(Some(Channel::Depth), stream_channel),
+            Some(_) => None,
+            // Spot's best bid and offer does not say what it is.
+            None if self.bid_size.is_some() || self.ask_size.is_some() => Some(Channel::Quotes),
+            None => self.stream.and_then(stream_channel),
+        }
+    }
+}
+
+fn stream_channel(stream: &[u8]) -> Option<Channel> {
+    channel(stream.splitn(2, |&byte| byte == b'@').nth(1)?)
+}
+
+#[inline(always)]
+pub fn read_side<'a>(json: &mut impl Json<'a>, levels: &mut Vec<Level>) -> Parsed<Span> {
+    let start = levels.len() as u32;
+    json.levels(levels)?;
+    Ok(Span { start, end: levels.len() as u32 })
+}
+
+impl Frame<'_, '_> {
+    #[inline(always)]
+    fn emit(&mut self, fields: &Fields) -> Parsed<()> {
+        let Some(channel) = fields.channel() else {
+            other(fields.error, fields.event, fields.stream, fields.is_reply, self.out);
+            return Ok(());
+        };
+        let (sent, time) = fields.times()?;
+        let symbol = fields.symbol.ok_or(Malformed("no symbol `s`"))?;
+        match channel {
+            Channel::Quotes => {
+                let quote = fields.top().zip(fields.last_id);
+                let (top, update_id) = quote.ok_or(Malformed("a quote lacks a valid `u`, `b`, `B`, `a` or `A`"))?;
+                if let Some(slot) = self.out.slot(symbol) {
+                    self.out.push(MessageKind::Quote, Event::Quote { slot, time, update_id, top });
+                }
+            }
+            Channel::Trades { aggregated } => {
+                let trade = fields.trade(time, aggregated, self.futures);
+                let trade = trade.ok_or(Malformed("a trade lacks a valid id, `p`, `q`, `T` or `m`"))?;
+                if let Some(slot) = self.out.slot(symbol) {
+                    self.out.trade(slot, trade);
+                }
+            }
+            Channel::Depth => {
+                let delta = fields.delta(time, self.futures);
+                let (update, sequence) = delta.ok_or(Malformed("a delta lacks valid ids, `b` or `a`"))?;
+                if let Some(slot) = self.out.slot(symbol) {
+                    self.out.push(MessageKind::Delta, Event::Delta { slot, update, sequence });
+                }
+            }
+        }
+        self.out.message.envelope.send_time = sent;
+        if fields.unknown_keys > 0 {
+            self.out.skipped(fields.unknown_key, fields.unknown_keys);
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn other(error: Option<&[u8]>, event: Option<&[u8]>, stream: Option<&[u8]>, is_reply: bool, out: &mut Output) {
+    match (error, event) {
+        (Some(error), _) => {
+            out.notice(None, EventKind::Failed, format!("the venue says: {:.160}", String::from_utf8_lossy(error)));
+        }
+        (_, Some(b"serverShutdown")) => out.notice(None, EventKind::Notice, "the server is about to shut down".into()),
+        _ if is_reply => {}
+        _ => out.skipped(stream.or(event).unwrap_or(b"a message of no known type"), 1),
+    }
+}
