@@ -1,1 +1,59 @@
-//! Formulas.
+//! Formulas: text in, a program that computes features row by row out.
+//!
+//! Each formula is parsed to postfix terms. The formulas of one table are lowered, dependencies first, into one graph
+//! in which equal subexpressions are one node. The nodes, in the order of their creation, are the program's steps.
+
+mod aggregates;
+mod columns;
+mod compile;
+mod functions;
+mod graph;
+mod lexer;
+mod lower;
+mod math;
+mod nearest;
+mod order;
+mod parser;
+mod program;
+mod window;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+pub use compile::compile;
+pub use nearest::nearest;
+pub use program::{Program, State};
+
+/// One feature, as configured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub name: String,
+    pub formula: String,
+    /// Named constants for this formula alone. They hide columns and features of the same name.
+    pub params: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct FormulaError {
+    /// An index into the definitions.
+    pub feature: usize,
+    /// Bytes of that feature's formula; all of them when the fault is in the feature as a whole.
+    pub span: Range<usize>,
+    pub message: String,
+}
+
+/// An error within one formula.
+#[derive(Debug)]
+struct Fault {
+    span: Range<usize>,
+    message: String,
+}
+
+impl Fault {
+    fn new(span: &Range<usize>, message: impl Into<String>) -> Self {
+        Self { span: span.clone(), message: message.into() }
+    }
+}
+
+type Checked<T> = Result<T, Fault>;

@@ -1,0 +1,212 @@
+//! The summaries behind the rolling statistics.
+//!
+//! Moments are sums of powers about a pivot, which is always the value added last. So a constant set has sums of
+//! exactly 0, merging needs no division, and a value can add rounding error only in proportion to its own share of
+//! the variance. A pivot that stayed put would, when it is an outlier, cost digits with every later row.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::math::finite;
+use super::window::Aggregate;
+
+/// Adding this zero, unlike the positive one, changes no number, so the compiler drops the addition.
+const ZERO: f64 = -0.0;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Total {
+    count: f64,
+    sum: f64,
+}
+
+impl Aggregate<1, 1> for Total {
+    const LABEL: &str = "total";
+    const EMPTY: Self = Self { count: 0.0, sum: 0.0 };
+
+    fn of([x]: [f64; 1]) -> Self {
+        Self { count: 1.0, sum: x }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self { count: self.count + other.count, sum: self.sum + other.sum }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.count == 0.0
+    }
+
+    fn statistics(self) -> [f64; 1] {
+        [if self.is_empty() { f64::NAN } else { self.sum }]
+    }
+}
+
+/// The maximum is kept negated, so that one vector instruction merges both.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Extremes([f64; 2]);
+
+impl Extremes {
+    pub const MIN: usize = 0;
+    pub const MAX: usize = 1;
+}
+
+impl Aggregate<1, 2> for Extremes {
+    const LABEL: &str = "extremes";
+    const EMPTY: Self = Self([f64::INFINITY; 2]);
+
+    fn of([x]: [f64; 1]) -> Self {
+        Self([x, -x])
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self(std::array::from_fn(|lane| if other.0[lane] < self.0[lane] { other.0[lane] } else { self.0[lane] }))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0[0] == f64::INFINITY
+    }
+
+    fn statistics(self) -> [f64; 2] {
+        [self.0[0], -self.0[1]]
+    }
+}
+
+/// Moments up to the second.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Spread {
+    count: f64,
+    pivot: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Spread {
+    pub const MEAN: usize = 0;
+    pub const STD: usize = 1;
+
+    fn mean_from_pivot(&self) -> f64 {
+        self.sum / self.count
+    }
+
+    fn squares_about_mean(&self) -> f64 {
+        self.squares - self.sum * self.mean_from_pivot()
+    }
+}
+
+impl Aggregate<1, 2> for Spread {
+    const LABEL: &str = "spread";
+    const EMPTY: Self = Self { count: 0.0, pivot: 0.0, sum: 0.0, squares: 0.0 };
+
+    fn of([x]: [f64; 1]) -> Self {
+        Self { count: 1.0, pivot: x, sum: ZERO, squares: ZERO }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        let shift = self.pivot - other.pivot;
+        let shifted_sum = self.sum + self.count * shift;
+        Self {
+            count: self.count + other.count,
+            pivot: other.pivot,
+            sum: shifted_sum + other.sum,
+            squares: self.squares + shift * (self.sum + shifted_sum) + other.squares,
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.count == 0.0
+    }
+
+    fn statistics(self) -> [f64; 2] {
+        [self.pivot + self.mean_from_pivot(), (self.squares_about_mean() / (self.count - 1.0)).sqrt()]
+    }
+}
+
+/// Moments up to the fourth.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shape {
+    spread: Spread,
+    cubes: f64,
+    fourths: f64,
+}
+
+impl Shape {
+    pub const SKEW: usize = 0;
+    pub const KURTOSIS: usize = 1;
+
+    /// The sums of cubes and of fourth powers, were every value `shift` further from the pivot.
+    fn shifted(&self, shift: f64) -> (f64, f64) {
+        let Spread { count, sum, squares, .. } = self.spread;
+        (
+            self.cubes + shift * (3.0 * squares + shift * (3.0 * sum + shift * count)),
+            self.fourths + shift * (4.0 * self.cubes + shift * (6.0 * squares + shift * (4.0 * sum + shift * count))),
+        )
+    }
+}
+
+impl Aggregate<1, 2> for Shape {
+    const LABEL: &str = "shape";
+    const EMPTY: Self = Self { spread: Spread::EMPTY, cubes: 0.0, fourths: 0.0 };
+
+    fn of(row: [f64; 1]) -> Self {
+        Self { spread: Spread::of(row), cubes: ZERO, fourths: ZERO }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        let (cubes, fourths) = self.shifted(self.spread.pivot - other.spread.pivot);
+        Self { spread: self.spread.merge(other.spread), cubes: cubes + other.cubes, fourths: fourths + other.fourths }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.spread.is_empty()
+    }
+
+    fn statistics(self) -> [f64; 2] {
+        let (cubes, fourths) = self.shifted(-self.spread.mean_from_pivot());
+        let squares = self.spread.squares_about_mean();
+        let variance = squares / self.spread.count;
+        [cubes / finite(squares * variance.sqrt()), fourths / finite(squares * variance)]
+    }
+}
+
+/// The moments of two series together.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Pairs {
+    x: Spread,
+    y: Spread,
+    products: f64,
+}
+
+impl Pairs {
+    pub const CORRELATION: usize = 0;
+    /// Unlike `fill_null` of the correlation, this stays null until the window is full.
+    pub const CORRELATION_OR_ZERO: usize = 1;
+}
+
+impl Aggregate<2, 2> for Pairs {
+    const LABEL: &str = "pairs";
+    const EMPTY: Self = Self { x: Spread::EMPTY, y: Spread::EMPTY, products: 0.0 };
+
+    fn of([x, y]: [f64; 2]) -> Self {
+        Self { x: Spread::of([x]), y: Spread::of([y]), products: ZERO }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        let (x_shift, y_shift) = (self.x.pivot - other.x.pivot, self.y.pivot - other.y.pivot);
+        let gained = x_shift * (self.y.sum + self.y.count * y_shift) + y_shift * self.x.sum;
+        Self { x: self.x.merge(other.x), y: self.y.merge(other.y), products: self.products + gained + other.products }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.x.is_empty()
+    }
+
+    fn statistics(self) -> [f64; 2] {
+        let products = self.products - self.x.sum * self.y.mean_from_pivot();
+        let scale = finite(self.x.squares_about_mean() * self.y.squares_about_mean()).sqrt();
+        let correlation = finite(products / scale).clamp(-1.0, 1.0);
+        [correlation, if correlation.is_nan() { 0.0 } else { correlation }]
+    }
+}

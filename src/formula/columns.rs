@@ -1,0 +1,51 @@
+//! Reads the input row's columns as numbers.
+
+use tickwell_tables::{Column, Kind, Value};
+
+use super::graph::{Graph, Node};
+
+/// Why formulas may not use `column`, if so.
+pub fn refusal(column: &Column) -> Option<&'static str> {
+    if column.name == "publish_time" {
+        Some("it exists only live, and a replay must give the same results")
+    } else {
+        matches!(column.kind, Kind::Text { .. }).then_some("it is text")
+    }
+}
+
+pub fn load(graph: &mut Graph, column: &Column, index: usize) -> Node {
+    let label = format!("{}[{index}]", column.name);
+    if let Some(first) = float_word(column) {
+        return graph.read(&label, move |row| f64::from_bits(row[first + index]));
+    }
+    let column = column.clone();
+    graph.read(&label, move |row| number(&column, row, index))
+}
+
+/// Subtracts before converting, because an `f64` holds today's times only to 256 ns.
+pub fn load_elapsed(graph: &mut Graph, from: &Column, to: &Column) -> Node {
+    let (from, to) = (from.clone(), to.clone());
+    graph.read(&format!("{} - {}", to.name, from.name), move |row| match (time(&from, row), time(&to, row)) {
+        (Some(from), Some(to)) => to.checked_sub(from).map_or(f64::NAN, |elapsed| elapsed as f64),
+        _ => f64::NAN,
+    })
+}
+
+/// The word at which `column` starts, if it holds floats that can be read in place.
+pub fn float_word(column: &Column) -> Option<usize> {
+    (column.kind == Kind::F64 && column.offset.is_multiple_of(8)).then_some(column.offset / 8)
+}
+
+pub fn number(column: &Column, row: &[u64], index: usize) -> f64 {
+    match column.value(row, index) {
+        Value::F64(number) => number,
+        Value::I64(number) | Value::Time(number) => number as f64,
+        Value::U64(number) => number as f64,
+        Value::Bool(set) => f64::from(set),
+        Value::Null | Value::Text(_) => f64::NAN,
+    }
+}
+
+pub fn time(column: &Column, row: &[u64]) -> Option<i64> {
+    if let Value::Time(time) = column.value(row, 0) { Some(time) } else { None }
+}
