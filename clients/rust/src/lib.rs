@@ -1,8 +1,36 @@
 //! The format of tickwell's shared-memory tables, and their reader.
+//!
+//! ```no_run
+//! use tickwell_tables::{DEFAULT_DIR, Poll, Start, Tables, rows};
+//!
+//! let tables = Tables::open(DEFAULT_DIR)?;
+//! let mut quotes = tables.typed::<rows::Quote>(rows::QUOTES, Start::Newest)?;
+//! loop {
+//!     match quotes.poll()? {
+//!         Poll::Row(quote) if tables.safe_to_act(quote.header.instrument).is_ok() => println!("{}", quote.mid_price),
+//!         Poll::Row(_) | Poll::Empty => {}
+//!         Poll::Missed(count) => eprintln!("missed {count} quotes"),
+//!         Poll::Restarted => eprintln!("the writer restarted"),
+//!     }
+//! }
+//! # Ok::<(), tickwell_tables::Error>(())
+//! ```
 
+mod error;
+mod format;
+mod read;
+mod ring;
 pub mod rows;
 mod schema;
+#[allow(unsafe_code)]
+mod sys;
 mod text;
+pub mod write;
 
+pub use error::{Error, Result};
+pub use read::{Poll, Reader, Start, Tables, TypedReader, Unsafe, WriterState};
 pub use schema::{Column, Kind, Row, Schema, Value};
 pub use text::Text;
+
+/// Where the tables are unless the configuration says otherwise.
+pub const DEFAULT_DIR: &str = "/dev/shm/tickwell";

@@ -1,0 +1,123 @@
+//! Noticing that a table's files have changed, at the cost of one load.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::TableFile;
+use crate::error::{Error, IoContext, Result, if_present};
+use crate::format::{Opened, Role, folder_word, names};
+use crate::sys::{self, Mapping};
+
+/// How often an idle reader checks whether the folder was deleted and made again.
+const REATTACH_INTERVAL_NS: u64 = 100_000_000;
+
+/// The file that all runs in a folder share.
+pub struct FolderFile {
+    mapping: Mapping,
+    identity: (u64, u64),
+}
+
+impl FolderFile {
+    pub fn open(dir: &Path) -> Result<Self> {
+        match if_present(Opened::open(&names::folder_file(dir), Role::Folder)) {
+            Ok(Some(opened)) => {
+                let metadata = opened.file.metadata().during("inspect", &opened.path)?;
+                Ok(Self { mapping: opened.map()?, identity: identity(&metadata) })
+            }
+            // The folder's first writer grows the file to this size in steps.
+            Ok(None) | Err(Error::Truncated { .. }) => Err(Error::NoTables { dir: dir.to_owned() }),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn run(&self) -> u64 {
+        self.mapping.load(folder_word::RUN)
+    }
+}
+
+fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// The outcome of looking at the folder again.
+pub enum Scan {
+    /// Never empty.
+    Files(Vec<TableFile>),
+    /// The writer is starting, and may yet create the table.
+    NotYet,
+    /// The writer has started without the table.
+    Absent,
+}
+
+pub struct Watch {
+    dir: PathBuf,
+    table: String,
+    folder: FolderFile,
+    /// The folder's count of changes before the last scan that succeeded.
+    scanned: Option<u64>,
+    next_reattach_ns: u64,
+}
+
+impl Watch {
+    /// Starts watching, and returns the table's files: at least one.
+    pub fn open(dir: &Path, table: &str) -> Result<(Self, Vec<TableFile>)> {
+        names::check_table_name(dir, table)?;
+        let folder = FolderFile::open(dir)?;
+        let mut watch =
+            Self { dir: dir.to_owned(), table: table.to_owned(), folder, scanned: None, next_reattach_ns: 0 };
+        match watch.scan()? {
+            Scan::Files(files) => Ok((watch, files)),
+            Scan::NotYet | Scan::Absent => Err(watch.no_such_table()),
+        }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    #[inline]
+    pub fn has_changed(&self) -> bool {
+        self.scanned != Some(self.folder.mapping.load(folder_word::CHANGES))
+    }
+
+    pub fn scan(&mut self) -> Result<Scan> {
+        // Both are read before the listing, so that a change during it leads to another.
+        let changes = self.folder.mapping.load(folder_word::CHANGES);
+        let ready = self.folder.mapping.load(folder_word::READY) != 0;
+        let files = if_present(TableFile::open_current(&self.dir, &self.table))?;
+        self.scanned = Some(changes);
+        Ok(match files {
+            Some(files) if !files.is_empty() => Scan::Files(files),
+            Some(_) if ready => Scan::Absent,
+            _ => Scan::NotYet,
+        })
+    }
+
+    /// Moves to a folder that has taken the place of the watched one, whose writer cannot reach the old file.
+    #[inline]
+    pub fn reattach_if_due(&mut self) -> Result<()> {
+        let now_ns = sys::coarse_monotonic_ns();
+        if now_ns < self.next_reattach_ns {
+            return Ok(());
+        }
+        self.next_reattach_ns = now_ns + REATTACH_INTERVAL_NS;
+        self.reattach()
+    }
+
+    #[cold]
+    fn reattach(&mut self) -> Result<()> {
+        if names::folder_file(&self.dir).metadata().is_ok_and(|found| identity(&found) != self.folder.identity) {
+            match FolderFile::open(&self.dir) {
+                Ok(folder) => (self.folder, self.scanned) = (folder, None),
+                Err(Error::NoTables { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn no_such_table(&self) -> Error {
+        Error::NoSuchTable { dir: self.dir.clone(), name: self.table.clone() }
+    }
+}

@@ -1,0 +1,10 @@
+//! The server's side: it claims a [`Folder`], and creates its shards and tables there.
+
+mod files;
+mod folder;
+mod shard;
+mod table;
+
+pub use folder::Folder;
+pub use shard::ShardWriter;
+pub use table::TableWriter;
