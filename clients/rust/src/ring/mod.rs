@@ -3,6 +3,9 @@
 //! A slot is a stamp and then a row. The stamp is 0 before the slot's first row, 2n + 1 while row n is being
 //! written, and 2n + 2 once it is whole. Readers use only relaxed loads and fences, as their pages are read-only.
 
+#[cfg(test)]
+mod models;
+
 use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
