@@ -1,0 +1,63 @@
+//! Prints a line whenever one instrument's best quotes start to lean strongly to buyers or to sellers.
+//!
+//! Usage: `strategy [TABLES_DIR] [SYMBOL]`
+
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{env, thread};
+
+use tickwell_tables::rows::{self, Quote};
+use tickwell_tables::{DEFAULT_DIR, Poll, Result, Start, Tables, WriterState};
+
+const STRONG_IMBALANCE: f64 = 0.6;
+
+fn main() -> ExitCode {
+    let mut args = env::args().skip(1);
+    let dir = args.next().unwrap_or_else(|| DEFAULT_DIR.to_owned());
+    let symbol = args.next().unwrap_or_else(|| "BTCUSDT".to_owned());
+    match follow(&dir, &symbol) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn follow(dir: &str, symbol: &str) -> Result<()> {
+    let tables = Tables::open(dir)?;
+    let instrument = tables.find(symbol)?;
+    let mut quotes = tables.typed::<Quote>(rows::QUOTES, Start::Newest)?;
+    let mut last_lean = None;
+    loop {
+        match quotes.poll()? {
+            Poll::Row(quote) if quote.header.instrument != instrument => {}
+            // The status is that of now, so a reader that is behind must check the row as well.
+            Poll::Row(quote) if quote.header.valid == 0 || tables.safe_to_act(instrument).is_err() => last_lean = None,
+            Poll::Row(quote) => {
+                if let Some(side) = lean(&quote).filter(|&side| last_lean != Some(side)) {
+                    println!("{symbol} {side}: imbalance {:+.2} at {}", quote.book_imbalance, quote.mid_price);
+                    last_lean = Some(side);
+                }
+            }
+            Poll::Missed(count) => {
+                eprintln!("missed {count} quotes");
+                last_lean = None;
+            }
+            Poll::Restarted => {
+                eprintln!("the writer restarted");
+                last_lean = None;
+            }
+            Poll::Empty if tables.writer() == WriterState::Dead => {
+                eprintln!("the writer is dead");
+                return Ok(());
+            }
+            // A strategy with a core of its own would spin instead.
+            Poll::Empty => thread::sleep(Duration::from_millis(1)),
+        }
+    }
+}
+
+fn lean(quote: &Quote) -> Option<&'static str> {
+    (quote.book_imbalance.abs() >= STRONG_IMBALANCE).then_some(if quote.book_imbalance > 0.0 { "buy" } else { "sell" })
+}
