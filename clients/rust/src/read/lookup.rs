@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::liveness::Pulse;
 use super::watch::{Scan, Watch};
-use super::{TableFile, WriterState};
+use super::{Poll, TableFile, WriterState};
 use crate::error::{Error, Result};
 use crate::format::table_word;
 use crate::ring::Latest;
@@ -72,6 +72,16 @@ impl Lookup {
             }
         }
         Ok(())
+    }
+
+    /// Lets go of replaced files when the log does, or a reader that only polls would pin their memory for good.
+    #[inline]
+    pub fn keep_up_with<R>(&mut self, polled: Poll<R>) -> Poll<R> {
+        if matches!(polled, Poll::Restarted) {
+            // The next look-up meets the same error, and reports it.
+            let _ = self.refresh();
+        }
+        polled
     }
 
     fn refresh(&mut self) -> Result<()> {

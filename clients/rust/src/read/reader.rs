@@ -27,7 +27,7 @@ impl Reader {
     /// The next row, in order within each shard. It never waits.
     #[inline]
     pub fn poll(&mut self) -> Result<Poll<&[u64]>> {
-        self.log.poll()
+        Ok(self.lookup.keep_up_with(self.log.poll()?))
     }
 
     /// The instrument's current row. It is an error if its writer is dead or hung.

@@ -11,13 +11,13 @@ use crate::error::Result;
 pub struct TypedReader<T> {
     log: Log,
     binding: Binding<T>,
-    lookup: TypedLookup<T>,
+    latest: TypedLookup<T>,
 }
 
 impl<T: Row> TypedReader<T> {
     pub(super) fn open(dir: &Path, table: &str, start: Start) -> Result<Self> {
         let log = Log::open(dir, table, start)?;
-        Ok(Self { binding: Binding::new(log.file())?, log, lookup: TypedLookup::open(dir, table)? })
+        Ok(Self { binding: Binding::new(log.file())?, log, latest: TypedLookup::open(dir, table)? })
     }
 
     /// The next row, in order within each shard. It never waits.
@@ -25,17 +25,17 @@ impl<T: Row> TypedReader<T> {
     pub fn poll(&mut self) -> Result<Poll<T>> {
         // A poll that changes the schema gives no row, so binding before each is soon enough.
         let binding = self.binding.follow(self.log.file())?;
-        Ok(self.log.poll()?.map(|row| binding.read(row)))
+        Ok(self.latest.lookup.keep_up_with(self.log.poll()?).map(|row| binding.read(row)))
     }
 
     /// The instrument's current row. It is an error if its writer is dead or hung.
     pub fn latest(&mut self, instrument: u64) -> Result<Option<T>> {
-        self.lookup.get(instrument, Need::Current)
+        self.latest.get(instrument, Need::Current)
     }
 
     /// The instrument's last row, however old: for tools, not for trading.
     pub fn last_known(&mut self, instrument: u64) -> Result<Option<T>> {
-        self.lookup.get(instrument, Need::LastKnown)
+        self.latest.get(instrument, Need::LastKnown)
     }
 
     /// The rows published in the generation that is being polled, over all shards.

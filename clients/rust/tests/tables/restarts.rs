@@ -21,6 +21,21 @@ fn the_old_generation_is_drained_before_the_new_one_starts() {
 }
 
 #[test]
+fn a_reader_that_only_polls_frees_the_old_generation() {
+    let dir = tempdir().unwrap();
+    let maps_old_file = || {
+        let old_file = format!("{}/quotes.0.table (deleted)", dir.path().display());
+        std::fs::read_to_string("/proc/self/maps").unwrap().contains(&old_file)
+    };
+    drop(Server::start(dir.path(), 1, 4));
+    let mut reader = reader(dir.path(), Start::Newest);
+    drop(Server::start(dir.path(), 1, 4));
+    assert!(maps_old_file());
+    assert_eq!(poll(&mut reader), Restarted);
+    wait_until(|| !maps_old_file());
+}
+
+#[test]
 fn shards_that_come_up_one_by_one_are_one_restart() {
     let dir = tempdir().unwrap();
     let mut old = Server::start(dir.path(), 2, 4);
