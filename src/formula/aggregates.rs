@@ -31,12 +31,8 @@ impl Aggregate<1, 1> for Total {
         Self { count: self.count + other.count, sum: self.sum + other.sum }
     }
 
-    fn is_empty(&self) -> bool {
-        self.count == 0.0
-    }
-
     fn statistics(self) -> [f64; 1] {
-        [if self.is_empty() { f64::NAN } else { self.sum }]
+        [if self.count == 0.0 { f64::NAN } else { finite(self.sum) }]
     }
 }
 
@@ -62,12 +58,13 @@ impl Aggregate<1, 2> for Extremes {
         Self(std::array::from_fn(|lane| if other.0[lane] < self.0[lane] { other.0[lane] } else { self.0[lane] }))
     }
 
-    fn is_empty(&self) -> bool {
-        self.0[0] == f64::INFINITY
+    fn statistics(self) -> [f64; 2] {
+        if self.0[0] == f64::INFINITY { [f64::NAN; 2] } else { [self.0[0], -self.0[1]] }
     }
 
-    fn statistics(self) -> [f64; 2] {
-        [self.0[0], -self.0[1]]
+    /// A null loses every comparison, so it needs no test of its own.
+    fn with(self, row: [f64; 1]) -> Self {
+        self.merge(Self::of(row))
     }
 }
 
@@ -89,8 +86,9 @@ impl Spread {
         self.sum / self.count
     }
 
-    fn squares_about_mean(&self) -> f64 {
-        self.squares - self.sum * self.mean_from_pivot()
+    /// The count times the sum of squares about the mean.
+    fn scatter(&self) -> f64 {
+        self.count * self.squares - self.sum * self.sum
     }
 }
 
@@ -103,6 +101,9 @@ impl Aggregate<1, 2> for Spread {
     }
 
     fn merge(self, other: Self) -> Self {
+        if other.count == 0.0 {
+            return self;
+        }
         let shift = self.pivot - other.pivot;
         let shifted_sum = self.sum + self.count * shift;
         Self {
@@ -113,12 +114,14 @@ impl Aggregate<1, 2> for Spread {
         }
     }
 
-    fn is_empty(&self) -> bool {
-        self.count == 0.0
-    }
-
     fn statistics(self) -> [f64; 2] {
-        [self.pivot + self.mean_from_pivot(), (self.squares_about_mean() / (self.count - 1.0)).sqrt()]
+        let (mean, scatter) = (self.pivot + self.mean_from_pivot(), self.scatter());
+        // Testing the scatter rather than its root keeps the test off the row's longest chain of instructions.
+        if !(0.0..f64::INFINITY).contains(&scatter) || self.count < 2.0 {
+            std::hint::cold_path();
+            return [finite(mean), f64::NAN];
+        }
+        [mean, (scatter / (self.count * (self.count - 1.0))).sqrt()]
     }
 }
 
@@ -154,19 +157,18 @@ impl Aggregate<1, 2> for Shape {
     }
 
     fn merge(self, other: Self) -> Self {
+        if other.spread.count == 0.0 {
+            return self;
+        }
         let (cubes, fourths) = self.shifted(self.spread.pivot - other.spread.pivot);
         Self { spread: self.spread.merge(other.spread), cubes: cubes + other.cubes, fourths: fourths + other.fourths }
     }
 
-    fn is_empty(&self) -> bool {
-        self.spread.is_empty()
-    }
-
     fn statistics(self) -> [f64; 2] {
         let (cubes, fourths) = self.shifted(-self.spread.mean_from_pivot());
-        let squares = self.spread.squares_about_mean();
+        let squares = self.spread.scatter() / self.spread.count;
         let variance = squares / self.spread.count;
-        [cubes / finite(squares * variance.sqrt()), fourths / finite(squares * variance)]
+        [cubes / finite(squares * variance.sqrt()), fourths / finite(squares * variance)].map(finite)
     }
 }
 
@@ -194,18 +196,17 @@ impl Aggregate<2, 2> for Pairs {
     }
 
     fn merge(self, other: Self) -> Self {
+        if other.x.count == 0.0 {
+            return self;
+        }
         let (x_shift, y_shift) = (self.x.pivot - other.x.pivot, self.y.pivot - other.y.pivot);
         let gained = x_shift * (self.y.sum + self.y.count * y_shift) + y_shift * self.x.sum;
         Self { x: self.x.merge(other.x), y: self.y.merge(other.y), products: self.products + gained + other.products }
     }
 
-    fn is_empty(&self) -> bool {
-        self.x.is_empty()
-    }
-
     fn statistics(self) -> [f64; 2] {
-        let products = self.products - self.x.sum * self.y.mean_from_pivot();
-        let scale = finite(self.x.squares_about_mean() * self.y.squares_about_mean()).sqrt();
+        let products = self.x.count * self.products - self.x.sum * self.y.sum;
+        let scale = finite(self.x.scatter() * self.y.scatter()).sqrt();
         let correlation = finite(products / scale).clamp(-1.0, 1.0);
         [correlation, if correlation.is_nan() { 0.0 } else { correlation }]
     }

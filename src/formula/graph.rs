@@ -27,6 +27,7 @@ pub trait Kernel<const I: usize, const O: usize>: Send + Sync + 'static {
     /// Prepares memory that is all zeros for the first row.
     fn initialise(&self, _memory: &mut [f64]) {}
 
+    /// Inputs and results are finite or null.
     fn advance(&self, memory: &mut [f64], inputs: [f64; I]) -> [f64; O];
 }
 
@@ -161,7 +162,8 @@ impl<K: Kernel<I, O>, const I: usize, const O: usize> Step for Stateful<K, I, O>
     fn run(&self, words: &mut [f64], _row: &[u64]) {
         let inputs = self.sources.map(|source| words[source]);
         let (results, memory) = words[self.word..].split_at_mut(O);
-        results.copy_from_slice(&self.kernel.advance(memory, inputs).map(finite));
+        results.copy_from_slice(&self.kernel.advance(memory, inputs));
+        debug_assert!(!results.iter().any(|result| result.is_infinite()));
     }
 
     fn skip(&self, words: &mut [f64]) {

@@ -15,12 +15,12 @@ const EXPONENT_BIAS: i32 = f64::MAX_EXP - 1;
 /// `x`, or null if it is infinite. Every null gets the same bits.
 #[inline(always)]
 pub fn finite(x: f64) -> f64 {
-    if x.is_finite() {
-        x
-    } else {
+    // Half the instructions of `is_finite`, which goes through the integer registers.
+    if (x * 0.0).is_nan() {
         std::hint::cold_path();
-        f64::NAN
+        return f64::NAN;
     }
+    x
 }
 
 pub fn exp(x: f64) -> f64 {

@@ -13,6 +13,7 @@
 //! reverse order of their writing. So one array holds both: each row reads one slot and refills it, and the cursor
 //! turns round at the ends.
 
+use std::hint::cold_path;
 use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
@@ -27,17 +28,19 @@ pub trait Aggregate<const I: usize, const O: usize>: Pod + Send + Sync {
     /// The summary of one row, which has no nulls.
     fn of(row: [f64; I]) -> Self;
 
-    /// The summary of both sets, whichever is older. `other` is not empty.
+    /// The summary of both sets, whichever is older.
     fn merge(self, other: Self) -> Self;
 
-    fn is_empty(&self) -> bool;
-
-    /// A statistic that is not finite becomes null.
+    /// Each is finite or null.
     fn statistics(self) -> [f64; O];
 
     #[inline(always)]
     fn with(self, row: [f64; I]) -> Self {
-        if row.iter().any(|value| value.is_nan()) { self } else { self.merge(Self::of(row)) }
+        if row.iter().any(|value| value.is_nan()) {
+            cold_path();
+            return self;
+        }
+        self.merge(Self::of(row))
     }
 }
 
@@ -89,6 +92,7 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Kernel<I, O> for CountW
     fn advance(&self, memory: &mut [f64], row: [f64; I]) -> [f64; O] {
         // A window of one row has no blocks.
         if self.block_words == 0 {
+            cold_path();
             return A::EMPTY.with(row).statistics();
         }
         let (cursor, memory) = split::<Cursor>(memory);
@@ -97,13 +101,15 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Kernel<I, O> for CountW
         let (suffix, _) = split::<A>(suffix);
 
         *recent = recent.with(row);
-        let window = if recent.is_empty() { *suffix } else { suffix.merge(*recent) };
+        let window = suffix.merge(*recent);
         *current = current.with(row);
 
-        let longer_suffix = next_suffix.with(std::array::from_fn(|index| input[index]));
+        *suffix = *next_suffix;
+        *next_suffix = next_suffix.with(std::array::from_fn(|index| input[index]));
         // An odd window is two blocks and a row, so it reaches one row further back.
-        *suffix = if self.rows % 2 == 1 { longer_suffix } else { *next_suffix };
-        *next_suffix = longer_suffix;
+        if self.rows % 2 == 1 {
+            *suffix = *next_suffix;
+        }
         input.copy_from_slice(&row);
 
         let next_slot = cursor.slot.wrapping_add_signed(cursor.stride);
@@ -115,6 +121,7 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Kernel<I, O> for CountW
         }
 
         if cursor.rows_until_full > 0 {
+            cold_path();
             cursor.rows_until_full -= 1;
             return [f64::NAN; O];
         }

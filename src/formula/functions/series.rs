@@ -6,6 +6,7 @@ use super::{Call, Function, derived, native};
 use crate::formula::Checked;
 use crate::formula::graph::{Kernel, Node, split, words_of};
 use crate::formula::lower::Value;
+use crate::formula::math::finite;
 
 pub const FUNCTIONS: &[Function] = &[
     native("lag(x, n)", lag),
@@ -75,7 +76,7 @@ impl<F: Fn(&mut Running, [f64; I]) + Send + Sync + 'static, const I: usize> Kern
         let (running, _) = split::<Running>(memory);
         let mut next = Running { rows: running.rows + 1, ..*running };
         (self.update)(&mut next, inputs);
-        if next.value.is_finite() {
+        if !finite(next.value).is_nan() {
             *running = next;
         } else if !inputs.iter().any(|input| input.is_nan()) {
             // An overflow is null, and is forgotten so that it cannot spoil later rows.
