@@ -1,0 +1,225 @@
+//! Where the source's thread meets the connections' threads: one lock, and every wait on it.
+
+mod switchboard;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use mio::Waker;
+
+pub use switchboard::{ClientId, Message};
+
+use super::catalog::Catalog;
+use super::event::Channel;
+use super::faults::Fault;
+use super::venue::Session;
+use switchboard::{BACKLOG_BYTES, Switchboard};
+
+/// A source that never sleeps hands its frames over this often.
+const MESSAGES_PER_FLUSH: usize = 128;
+const REQUESTS_KEPT: usize = 4096;
+const POISONED: &str = "a simulator thread panicked";
+
+#[derive(Clone, Debug, Default)]
+pub struct Stats {
+    /// WebSocket connections accepted.
+    pub connections: u64,
+    /// Pongs that matched a ping.
+    pub pongs: u64,
+    /// Market data messages sent, counted once per subscriber.
+    pub frames: u64,
+    /// Faults that have taken effect.
+    pub faults: u64,
+    /// The latest REST requests, oldest first: when each was answered, its path and query, and the status.
+    pub requests: Vec<(Instant, String, u16)>,
+}
+
+#[derive(Default)]
+struct State {
+    board: Switchboard,
+    requests: VecDeque<(Instant, String, u16)>,
+    unflushed: usize,
+    ended: bool,
+    finished: bool,
+    failure: Option<String>,
+    stopping: bool,
+}
+
+pub struct Hub {
+    pub catalog: Catalog,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+type Guard<'a> = MutexGuard<'a, State>;
+
+/// The server's side.
+impl Hub {
+    pub fn new(catalog: Catalog) -> Self {
+        Self { catalog, state: Mutex::default(), changed: Condvar::new() }
+    }
+
+    pub fn inject(&self, fault: Fault) {
+        self.change(|state| state.board.arm(fault));
+    }
+
+    /// Keeps a repeated fault from piling up while it has nothing to hit.
+    pub fn inject_unless_armed(&self, fault: Fault) {
+        self.change(|state| {
+            if !state.board.is_armed(fault) {
+                state.board.arm(fault);
+            }
+        });
+    }
+
+    pub fn stop(&self) {
+        self.change(|state| {
+            state.stopping = true;
+            state.board.disconnect_all();
+        });
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.lock().stopping
+    }
+
+    /// Whether nothing more will be published.
+    pub fn has_ended(&self) -> bool {
+        let state = self.lock();
+        state.ended || state.stopping
+    }
+
+    pub fn finished(&self) -> bool {
+        self.lock().finished
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.lock().failure.clone()
+    }
+
+    pub fn stats(&self) -> Stats {
+        let state = self.lock();
+        Stats { requests: state.requests.iter().cloned().collect(), ..state.board.stats }
+    }
+
+    /// Returns early if the server stops.
+    pub fn sleep(&self, duration: Duration) {
+        self.wait_at_most(duration, |_| false);
+    }
+
+    fn lock(&self) -> Guard<'_> {
+        self.state.lock().expect(POISONED)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    fn wait(&self, done: impl Fn(&State) -> bool) -> Guard<'_> {
+        self.changed.wait_while(self.lock(), |state| !state.stopping && !done(state)).expect(POISONED)
+    }
+
+    fn wait_at_most(&self, limit: Duration, done: impl Fn(&State) -> bool) {
+        let waiting = |state: &mut State| !state.stopping && !done(state);
+        drop(self.changed.wait_timeout_while(self.lock(), limit, waiting).expect(POISONED));
+    }
+}
+
+/// The source's side.
+impl Hub {
+    /// Waits for a subscription to any listed instrument. Returns false if the server stops instead.
+    pub fn wait_for_anyone(&self) -> bool {
+        !self.wait(|state| state.board.has_listeners()).stopping
+    }
+
+    /// Waits until all trades, and all of `channels`, have a subscriber.
+    pub fn wait_for_subscribers(&self, channels: &[Channel], patience: Duration) {
+        self.wait_at_most(patience, |state| self.catalog.is_covered(channels, |topic| state.board.is_heard(topic)));
+    }
+
+    pub fn publish(&self, message: &Message) {
+        let mut state = self.lock();
+        state.board.deliver(message);
+        state.unflushed += 1;
+        if state.unflushed >= MESSAGES_PER_FLUSH {
+            drop(state);
+            self.flush();
+        }
+    }
+
+    /// Has the connections write what was published, and waits for those that are far behind.
+    pub fn flush(&self) {
+        let mut state = self.lock();
+        state.unflushed = 0;
+        let wakers = state.board.wakers_with_work();
+        // Woken with the lock held, a connection would only block on it.
+        drop(state);
+        wakers.iter().for_each(|waker| switchboard::wake(waker));
+        drop(self.wait(|state| !state.board.is_backed_up()));
+    }
+
+    /// Marks the end of the source and waits until all of it is written.
+    pub fn finish(&self, failure: Option<String>) {
+        self.change(|state| (state.ended, state.failure) = (true, failure));
+        self.flush();
+        self.wait(|state| state.board.is_drained()).finished = true;
+    }
+}
+
+/// A connection's side.
+impl Hub {
+    /// The session's subscriptions take effect at once, and their frames follow `handshake`.
+    pub fn join(&self, session: Box<dyn Session>, waker: Arc<Waker>, handshake: Vec<u8>) -> ClientId {
+        self.change(|state| state.board.join(session, waker, handshake, &self.catalog))
+    }
+
+    pub fn leave(&self, client: ClientId) {
+        self.change(|state| state.board.leave(client));
+    }
+
+    pub fn command(&self, client: ClientId, text: &str) {
+        self.change(|state| state.board.command(client, text, &self.catalog));
+    }
+
+    /// Queues whole frames behind those already published.
+    pub fn send(&self, client: ClientId, frames: &[u8]) {
+        self.change(|state| state.board.send(client, frames));
+    }
+
+    pub fn is_frozen(&self, client: ClientId) -> bool {
+        self.lock().board.is_frozen(client)
+    }
+
+    /// Replaces `written` with the next bytes to write, if there are any.
+    pub fn collect(&self, client: ClientId, written: &mut Vec<u8>) {
+        let mut state = self.lock();
+        state.board.collect(client, written);
+        if state.ended || written.len() >= BACKLOG_BYTES {
+            self.changed.notify_all();
+        }
+    }
+
+    pub fn is_connected(&self, client: ClientId) -> bool {
+        self.lock().board.is_connected(client)
+    }
+
+    pub fn count_pong(&self) {
+        self.lock().board.stats.pongs += 1;
+    }
+
+    /// Uses up the first of these faults that is armed.
+    pub fn take_fault(&self, among: &[Fault]) -> Option<Fault> {
+        self.lock().board.take_fault(|fault| among.contains(&fault))
+    }
+
+    pub fn log_request(&self, target: &str, status: u16) {
+        let requests = &mut self.lock().requests;
+        if requests.len() == REQUESTS_KEPT {
+            requests.pop_front();
+        }
+        requests.push_back((Instant::now(), target.to_owned(), status));
+    }
+}
