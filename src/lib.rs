@@ -2,9 +2,16 @@
 //! Strategies use the `tickwell-tables` crate instead.
 
 pub mod capture;
+pub mod cli;
+pub mod config;
+pub mod feed;
 pub mod formula;
 pub mod json;
 pub mod market;
+pub mod net;
+pub mod pipeline;
+pub mod report;
+pub mod runtime;
 pub mod sim;
 pub mod state;
 pub mod venue;

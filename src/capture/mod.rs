@@ -1,9 +1,11 @@
 //! The capture format: every input of a run, one to a line. `docs/captures.md` describes it.
 
+mod merge;
 mod reader;
 
 use std::io::{self, Write};
 
+pub use merge::Merge;
 pub use reader::{CaptureError, Reader};
 
 pub const FIRST_LINE: &str = "#tickwell-capture 1";
@@ -22,7 +24,7 @@ pub enum Kind {
     Tick,
     /// A connection attempt or a request failed; the payload is the reason.
     Failed,
-    /// A message could not be passed on as text; the payload is the reason.
+    /// A message could not be passed on whole; the payload is the reason, a tab, and its start.
     Refused,
 }
 

@@ -3,12 +3,10 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::{FIRST_LINE, Kind, Line};
+use crate::market::MAX_TIME;
 
 /// Above the largest response body that a feed accepts.
 const MAX_LINE_BYTES: u64 = 80 << 20;
-
-/// The year 2200: later times leave no room for sums in 64 bits.
-const MAX_TIME: i64 = 7_258_118_400_000_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CaptureError {
@@ -41,15 +39,23 @@ impl Reader {
         }
     }
 
-    /// The next input, or `None` at the end of the file. Blank lines and `#` comments are passed over.
+    /// The next input, or `None` at the end of the file.
     pub fn next_line(&mut self) -> Result<Option<Line<'_>>, CaptureError> {
+        if self.advance()? { self.line().map(Some) } else { Ok(None) }
+    }
+
+    /// Moves to the next input, past blank lines and `#` comments. `false` at the end of the file.
+    pub(super) fn advance(&mut self) -> Result<bool, CaptureError> {
         while self.read_line()? {
             if !self.text.starts_with('#') && !self.text.trim_start().is_empty() {
-                let text = self.text.trim_end_matches(['\r', '\n']);
-                return parse(text).map(Some).map_err(|cause| self.error(cause));
+                return Ok(true);
             }
         }
-        Ok(None)
+        Ok(false)
+    }
+
+    pub(super) fn line(&self) -> Result<Line<'_>, CaptureError> {
+        parse(self.text.trim_end_matches(['\r', '\n'])).map_err(|cause| self.error(cause))
     }
 
     /// An error that names the line last read.

@@ -21,9 +21,9 @@ impl InstrumentName {
         tickwell_tables::rows::instrument_id(&self.venue, &self.symbol)
     }
 
-    /// Picks this instrument's entry, by `venue:symbol` or else by bare symbol.
-    pub fn pick<'a, T>(&self, entries: &'a [(String, T)]) -> Option<&'a T> {
-        let named = |name: &str| entries.iter().find(|entry| entry.0 == name).map(|entry| &entry.1);
+    /// Finds this instrument's entry, by `venue:symbol` or else by bare symbol.
+    pub fn position_in<T>(&self, entries: &[(String, T)]) -> Option<usize> {
+        let named = |name: &str| entries.iter().position(|entry| entry.0 == name);
         named(&self.to_string()).or_else(|| named(&self.symbol))
     }
 }

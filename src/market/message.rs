@@ -41,6 +41,14 @@ pub enum MessageKind {
     Tick,
 }
 
+impl MessageKind {
+    pub const ALL: [Self; 6] = [Self::Quote, Self::Trade, Self::Delta, Self::Snapshot, Self::Other, Self::Tick];
+
+    pub fn name(self) -> &'static str {
+        ["quote", "trade", "delta", "snapshot", "other", "tick"][self as usize]
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// Gives the next slot to an instrument. It comes before any other event of that slot.
@@ -180,6 +188,14 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// The kind of this name, if it means that data was lost or withheld.
+    pub fn trouble_named(name: &str) -> Option<Self> {
+        use EventKind::*;
+        [Disconnect, Failed, Gap, TradeGap, Crossed, Stale, Late, Refused, Unlisted]
+            .into_iter()
+            .find(|kind| kind.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             EventKind::Connect => "connect",
@@ -202,5 +218,6 @@ impl EventKind {
 /// What the core asks of the world. The answer comes back as an input, or not at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
-    Snapshot(Slot),
+    /// Of the instrument with this id.
+    Snapshot(u64),
 }

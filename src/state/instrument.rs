@@ -176,7 +176,7 @@ impl Instrument {
     #[inline]
     fn request_snapshot_if_needed(&mut self, rules: &BookRules, emit: &mut Emit) {
         if self.book.claim_request(rules.levels) {
-            emit.requests.extend(emit.slot.map(Request::Snapshot));
+            emit.requests.push(Request::Snapshot(self.id));
         }
     }
 

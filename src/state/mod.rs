@@ -40,9 +40,14 @@ const UNTIMED_SNAPSHOT_LEAD: i64 = 5 * MINUTE;
 #[derive(Clone, Debug)]
 pub struct Rules {
     /// By [`Envelope::venue`].
-    pub venues: Vec<&'static str>,
+    pub venues: Vec<VenueRules>,
     pub book: BookRules,
     pub bars: Vec<BarTable>,
+}
+
+#[derive(Clone, Debug)]
+pub struct VenueRules {
+    pub name: &'static str,
     pub max_lag: i64,
 }
 
@@ -100,7 +105,7 @@ impl State {
         let emit = Emit {
             rows,
             requests,
-            venue: rules.venues[venue],
+            venue: rules.venues[venue].name,
             clock: feed.clock.read(envelope.recv_time),
             deadline: i64::MAX,
             common: Header { recv_time: envelope.recv_time, event_id: envelope.event_id, flags, ..Header::default() },
@@ -129,7 +134,7 @@ impl Turn<'_> {
         }
         let Ok(lag) = self.feed.clock.observe(envelope.recv_time, send_time) else { return false };
         self.emit.clock = self.feed.clock.read(envelope.recv_time);
-        let lagging = lag > self.rules.max_lag;
+        let lagging = lag > self.rules.venues[usize::from(self.venue)].max_lag;
         if lagging || self.feed.is_lagging() {
             self.feed.set_lagging(envelope.connection, lagging.then_some(self.emit.clock));
             self.follow_lag();

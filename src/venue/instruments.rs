@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use crate::market::{InstrumentName, Listing, Slot};
 
 /// An instrument that the configuration names.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Wanted {
     pub name: InstrumentName,
     pub aggregated_trades: bool,

@@ -9,6 +9,9 @@ pub use output::Output;
 
 use crate::json::{Parsed, Parser};
 
+/// Of one WebSocket message, however many fragments it comes in.
+pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
 /// Saved state refers to venues by their place here, so new ones go last.
 pub static VENUES: [&dyn Venue; 2] = [&binance::SPOT, &binance::USDM];
 
@@ -75,4 +78,9 @@ pub trait Venue: Sync {
     /// Does what must be done about a frame that could not be read, of which `text` is at least the start.
     fn unreadable(&self, text: &str, reason: &str, out: &mut Output);
     fn response(&self, url: &str, body: &str, parser: &mut Parser, out: &mut Output);
+}
+
+/// Why a message of this length was refused.
+pub fn oversized(bytes: u64) -> String {
+    format!("a message of {bytes} bytes is over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
 }

@@ -28,7 +28,7 @@ pub struct Print {
     pub log_return: f64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BarRule {
     Time(TimeRule),
     Threshold(Counter, Limit),
@@ -58,7 +58,7 @@ impl Bars {
     pub fn new(tables: &[BarTable], instrument: &InstrumentName) -> Self {
         let mut bars = Self::default();
         for BarTable { table, rule, per_instrument } in tables {
-            match *instrument.pick(per_instrument).unwrap_or(rule) {
+            match instrument.position_in(per_instrument).map_or(*rule, |own| per_instrument[own].1) {
                 BarRule::Time(rule) => bars.time.push(TimeBars::new(*table, rule)),
                 BarRule::Threshold(counter, limit) => bars.threshold.push(ThresholdBars::new(*table, counter, limit)),
             }

@@ -1,0 +1,150 @@
+//! The command line. Data goes to stdout, and everything else to stderr.
+
+mod demo;
+mod init;
+mod latency;
+mod replay;
+mod run;
+mod sim;
+mod tables;
+mod tail;
+mod validate;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use clap::Parser;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::config::{Config, ConfigError, value::parse_duration};
+
+const DEFAULT_CONFIG: &str = "tickwell.toml";
+
+/// A low-latency market data appliance: exchange frames in; books, bars, trades and features out in shared memory
+#[derive(Parser)]
+#[command(version, name = "tickwell")]
+enum Command {
+    /// Run the appliance against a simulated exchange on loopback, and report its latency
+    Demo(demo::Args),
+    /// Write a commented tickwell.toml
+    Init(init::Args),
+    /// Check the configuration, offline
+    Validate(validate::Args),
+    /// Run the appliance
+    Run(run::Args),
+    /// Serve a synthetic market or a capture over WebSocket and HTTP
+    Sim(sim::Args),
+    /// Put captures through the pipeline, into files or live tables
+    Replay(replay::Args),
+    /// List the tables and their columns
+    Tables(tables::Args),
+    /// Follow a table
+    Tail(tail::Args),
+    /// Print the latency histograms
+    Latency(latency::Args),
+}
+
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    // The demo's log would bury what it is there to show.
+    log.with_max_level(if matches!(command, Command::Demo(_)) { tracing::Level::ERROR } else { tracing::Level::INFO })
+        .init();
+    let result = match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Validate(args) => validate::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Sim(args) => sim::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Tables(args) => tables::run(args),
+        Command::Tail(args) => tail::run(args),
+        Command::Latency(args) => latency::run(args),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // Whoever was reading has had enough, as `head` does.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let is_users = error.is::<ConfigError>();
+    let message = if is_users { error.to_string() } else { format!("error: {error:#}") };
+    // Messages can quote a file, and a terminal would obey the escapes in it.
+    eprintln!("{}", message.replace(|c: char| c.is_control() && c != '\n', " "));
+    ExitCode::from(if is_users { 2 } else { 1 })
+}
+
+/// An error that ends with status 2.
+fn wrong_call(message: impl std::fmt::Display) -> anyhow::Error {
+    ConfigError(format!("error: {message}")).into()
+}
+
+#[derive(clap::Args)]
+struct ConfigArg {
+    /// The configuration [default: tickwell.toml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigArg {
+    fn path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())
+    }
+
+    fn load(&self) -> Result<Config, ConfigError> {
+        let config = Config::load(self.path())?;
+        if !config.warnings.is_empty() {
+            eprintln!("{}\n", config.warnings);
+        }
+        Ok(config)
+    }
+
+    /// For commands that can do without. Only a file that was asked for has to exist.
+    fn load_if_any(&self) -> Result<Option<Config>, ConfigError> {
+        (self.config.is_some() || self.path().exists()).then(|| self.load()).transpose()
+    }
+}
+
+#[derive(clap::Args)]
+struct TablesArg {
+    /// The folder of the shared tables [default: `dir` under [tables] in the configuration, or /dev/shm/tickwell]
+    #[arg(long, value_name = "DIR")]
+    tables: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigArg,
+}
+
+impl TablesArg {
+    fn dir_for(&self, config: Option<&Config>) -> PathBuf {
+        let configured = config.and_then(|config| config.tables_dir.clone());
+        self.tables.clone().or(configured).unwrap_or(tickwell_tables::DEFAULT_DIR.into())
+    }
+
+    /// For readers, which need the configuration for nothing else.
+    fn dir(&self) -> Result<PathBuf, ConfigError> {
+        let config = if self.tables.is_some() { None } else { self.config.load_if_any()? };
+        Ok(self.dir_for(config.as_ref()))
+    }
+}
+
+/// A flag that the first signal to stop sets. A second one ends the process at once.
+fn stop_on_signal() -> io::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())?;
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    Ok(stop)
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    parse_duration(text).map(|nanoseconds| Duration::from_nanos(nanoseconds as u64))
+}
+
+fn speed(text: &str) -> Result<f64, String> {
+    let speed = if text == "max" { Some(f64::INFINITY) } else { text.parse().ok() };
+    speed.filter(|&speed| speed >= 1e-3).ok_or("expected `max`, or a number from 0.001".into())
+}

@@ -1,0 +1,97 @@
+//! `tickwell.toml`: read, checked as a whole, and turned into a plan. `docs/configuration.md` lists every key.
+
+mod bars;
+mod features;
+mod feeds;
+mod problems;
+mod section;
+mod shards;
+mod tables;
+pub mod value;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toml::de::DeTable;
+
+use crate::feed::Feed;
+use crate::pipeline::Plan;
+use crate::venue::Wanted;
+use problems::Problems;
+use section::Section;
+pub use section::unknown;
+pub use shards::{Core, Shard};
+
+/// What `replay` and `demo` compute unless told otherwise.
+pub const DEFAULTS: &str = include_str!("../../config/defaults.toml");
+
+/// What `init` writes.
+pub const CRYPTO_TEMPLATE: &str =
+    concat!(include_str!("../../config/crypto.toml"), "\n", include_str!("../../config/defaults.toml"));
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+pub struct Config {
+    /// A `[[feed]]` that is spread over shards is one of these for each.
+    pub feeds: Vec<Feed>,
+    pub shards: Vec<Shard>,
+    pub tables_dir: Option<PathBuf>,
+    pub plan: Arc<Plan>,
+    /// Rendered for the terminal; empty if there are none.
+    pub warnings: String,
+}
+
+/// Every problem of a configuration, rendered for the terminal.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub String);
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let mut text = String::new();
+        let cause = match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text))
+        {
+            Ok(bytes) if (bytes as u64) < MAX_FILE_BYTES => return Self::parse(&text, path),
+            Ok(_) => format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20),
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+                "no such file; `tickwell init` writes one".into()
+            }
+            Err(cause) => cause.to_string(),
+        };
+        Err(ConfigError(format!("error: cannot read {}: {cause}", path.display())))
+    }
+
+    /// `path` is for messages, and is what the paths in `text` are relative to.
+    pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
+        let problems = Problems::new(text, path);
+        let (document, errors) = DeTable::parse_recoverable(text);
+        for error in errors {
+            problems.error(error.span().unwrap_or(0..0), error.message());
+        }
+        // What was recovered from a syntax error would only add misleading complaints.
+        problems.check()?;
+
+        let root = Section::new(document.get_ref(), 0..0, &problems);
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let shards = shards::read(&root);
+        let (feeds, venues) = feeds::read(&root, shards.len(), folder);
+        let mut plan = tables::read_book(&root, venues);
+        bars::read(&root, &feeds, &mut plan);
+        features::read(&root, &feeds, &mut plan);
+        let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
+        root.finish();
+        let warnings = problems.check()?;
+        Ok(Self { feeds, shards, tables_dir, plan: Arc::new(plan), warnings })
+    }
+
+    /// The instruments of one shard, or of all.
+    pub fn wanted(&self, shard: Option<usize>) -> Vec<Wanted> {
+        let feeds = self.feeds.iter().filter(|feed| shard.is_none_or(|shard| shard == feed.shard));
+        let of_feed = |feed: &Feed| {
+            let aggregated_trades = feed.subscription.aggregated_trades;
+            feed.instruments().map(|name| Wanted { name, aggregated_trades }).collect::<Vec<_>>()
+        };
+        feeds.flat_map(of_feed).collect()
+    }
+}

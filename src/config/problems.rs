@@ -1,0 +1,58 @@
+use std::cell::RefCell;
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use super::ConfigError;
+
+/// Each one shown costs a pass over the file.
+const MAX_SHOWN: usize = 100;
+
+/// The errors and warnings of one file, gathered so that all are reported at once.
+pub struct Problems<'a> {
+    pub text: &'a str,
+    path: &'a Path,
+    found: RefCell<Vec<Problem>>,
+}
+
+struct Problem {
+    span: Range<usize>,
+    message: String,
+    is_error: bool,
+}
+
+impl<'a> Problems<'a> {
+    pub fn new(text: &'a str, path: &'a Path) -> Self {
+        Self { text, path, found: RefCell::default() }
+    }
+
+    pub fn error(&self, span: Range<usize>, message: impl Into<String>) {
+        self.found.borrow_mut().push(Problem { span, message: message.into(), is_error: true });
+    }
+
+    pub fn warning(&self, span: Range<usize>, message: impl Into<String>) {
+        self.found.borrow_mut().push(Problem { span, message: message.into(), is_error: false });
+    }
+
+    /// Everything found, rendered: as an error if any of it is one.
+    pub fn check(&self) -> Result<String, ConfigError> {
+        let mut found = self.found.borrow_mut();
+        found.sort_by_key(|problem| problem.span.start);
+        found.dedup_by(|a, b| a.span == b.span && a.message == b.message);
+        let mut shown: Vec<_> = found.iter().take(MAX_SHOWN).map(|problem| self.render(problem)).collect();
+        if found.len() > MAX_SHOWN {
+            shown.push(format!("... and {} more", found.len() - MAX_SHOWN));
+        }
+        let text = shown.join("\n\n");
+        if found.iter().any(|problem| problem.is_error) { Err(ConfigError(text)) } else { Ok(text) }
+    }
+
+    fn render(&self, problem: &Problem) -> String {
+        let level = if problem.is_error { Level::ERROR } else { Level::WARNING };
+        let span = self.text.floor_char_boundary(problem.span.start)..self.text.ceil_char_boundary(problem.span.end);
+        let place =
+            Snippet::source(self.text).path(self.path.to_string_lossy()).annotation(AnnotationKind::Primary.span(span));
+        Renderer::plain().render(&[level.primary_title(&problem.message).element(place)])
+    }
+}

@@ -1,0 +1,44 @@
+//! Sockets, TLS, WebSocket and HTTP. [`Client`] blocks, and is for cold threads; the rest never does.
+
+mod client;
+mod connection;
+mod epoll;
+mod frames;
+mod uring;
+
+use std::io;
+use std::net::TcpStream;
+use std::time::Duration;
+
+pub use client::{Client, host_of, read_certificates};
+pub use connection::Connection;
+pub use frames::Incoming;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    Mio,
+    IoUring,
+}
+
+/// Takes a socket's token and what was read from it. No bytes mean that the peer has closed it.
+pub type OnBytes<'a> = &'a mut dyn FnMut(u32, io::Result<&[u8]>);
+
+/// Reads from many non-blocking sockets. It belongs to the thread that made it.
+pub trait Poller {
+    fn name(&self) -> &'static str;
+    /// `token` is never used again for another socket.
+    fn add(&mut self, token: u32, socket: &TcpStream) -> io::Result<()>;
+    fn remove(&mut self, token: u32) -> io::Result<()>;
+    /// Passes on what has arrived, after waiting up to `wait` for anything to. Every byte taken from the kernel is
+    /// passed on before it returns.
+    fn poll(&mut self, wait: Duration, on_bytes: OnBytes) -> io::Result<()>;
+}
+
+/// With no `backend`, the one that measures faster, or `mio` where the kernel denies io_uring.
+pub fn poller(backend: Option<Backend>) -> io::Result<Box<dyn Poller>> {
+    match backend {
+        Some(Backend::Mio) => Ok(Box::new(epoll::Epoll::new()?)),
+        Some(Backend::IoUring) => Ok(Box::new(uring::Uring::new()?)),
+        None => poller(Some(Backend::IoUring)).or_else(|_| poller(Some(Backend::Mio))),
+    }
+}

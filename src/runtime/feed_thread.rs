@@ -1,0 +1,216 @@
+//! A shard's first thread. Every input of the shard passes through here, which gives them one order.
+
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::Context;
+use rtrb::{Consumer, Producer, RingBuffer};
+
+use super::affinity::spawn_on;
+use super::{FeedStage, Outlets, WallClock};
+use crate::capture::{Kind, Line};
+use crate::config::Config;
+use crate::feed::{Keepalive, Verdict};
+use crate::market::{MAX_INSTRUMENTS, MILLISECOND};
+use crate::net::{self, Connection, Incoming, Poller};
+
+/// How often time is an input: the resolution of timers, and the period of the heartbeat.
+const TICK: i64 = 10 * MILLISECOND;
+
+const COMMAND_RING: usize = 256;
+
+/// What the cold thread has done for the shard.
+pub enum Command {
+    Attach { venue: &'static str, number: u32, url: String, timeout: i64, connection: Box<Connection> },
+    Input { venue: &'static str, kind: Kind, payload: String },
+}
+
+/// The cold thread's end. Dropping `commands` stops the shard.
+pub struct ShardHandle {
+    pub commands: Producer<Command>,
+    /// The numbers of connections that have ended.
+    pub closed: Consumer<u32>,
+    pub outlets: Outlets,
+    pub thread: JoinHandle<anyhow::Result<()>>,
+}
+
+struct FeedThread {
+    poller: Box<dyn Poller>,
+    links: Vec<Link>,
+    inputs: Inputs,
+    /// Those of the shard's feeds, each once.
+    venues: Vec<&'static str>,
+    commands: Consumer<Command>,
+    closed: Producer<u32>,
+    spin: bool,
+}
+
+struct Link {
+    number: u32,
+    venue: &'static str,
+    connection: Box<Connection>,
+    keepalive: Keepalive,
+    /// Why it has ended, until that is dealt with.
+    ended: Option<String>,
+}
+
+struct Inputs {
+    stage: FeedStage,
+    clock: WallClock,
+}
+
+pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize) -> anyhow::Result<ShardHandle> {
+    let layout = config.shards[number];
+    let is_used = |venue: &&str| config.feeds.iter().any(|feed| feed.shard == number && feed.venue.name() == *venue);
+    let mut venues: Vec<_> = crate::venue::names().filter(is_used).collect();
+    if venues.is_empty() {
+        // A shard without instruments still has to beat.
+        venues.extend(crate::venue::names().next());
+    }
+    let (command_inlet, commands) = RingBuffer::new(COMMAND_RING);
+    // An instrument has at most two sockets, and a socket is not opened again before its end has been read.
+    let (closed, closed_outlet) = RingBuffer::new(2 * MAX_INSTRUMENTS);
+    let (ready, readiness) = mpsc::channel();
+    let thread = spawn_on(layout.feed, format!("feed-{number}"), move || {
+        let spin = layout.spins_on(layout.feed);
+        let poller = net::poller(layout.backend).context("cannot set up the socket back end")?;
+        let inputs = Inputs { stage, clock: WallClock::default() };
+        let mut thread = FeedThread { poller, links: Vec::new(), inputs, venues, commands, closed, spin };
+        thread.tick();
+        ready.send(thread.poller.name())?;
+        thread.run()
+    })?;
+    let Ok(backend) = readiness.recv() else { return Err(join(thread).err().context("the feed thread ended")?) };
+    let waiting = if layout.spins_on(layout.feed) { "spinning" } else { "sleeping when idle" };
+    let cores: Vec<_> = layout.pinned_cores().collect();
+    tracing::info!("shard {number}: {backend}, {waiting}, pinned to cores {cores:?}");
+    Ok(ShardHandle { commands: command_inlet, closed: closed_outlet, outlets, thread })
+}
+
+pub fn join(thread: JoinHandle<anyhow::Result<()>>) -> anyhow::Result<()> {
+    thread.join().ok().context("a hot thread panicked")?
+}
+
+impl FeedThread {
+    fn run(mut self) -> anyhow::Result<()> {
+        let mut next_tick = 0;
+        loop {
+            let until_tick = next_tick - self.inputs.now();
+            let may_sleep = !self.spin && self.commands.is_empty();
+            self.poll(Duration::from_nanos(if may_sleep { until_tick.max(0) as u64 } else { 0 }))?;
+            // One at a time, so that a row of snapshots does not keep the sockets waiting.
+            if let Ok(command) = self.commands.pop() {
+                self.obey(command)?;
+            }
+            if until_tick <= 0 {
+                if self.commands.is_abandoned() {
+                    break;
+                }
+                self.tick();
+                next_tick = self.inputs.now() + TICK;
+            }
+            if self.links.iter().any(|link| link.ended.is_some()) {
+                self.drop_ended_links()?;
+            }
+        }
+        for link in &mut self.links {
+            link.ended.get_or_insert_with(|| "shutting down".into());
+        }
+        self.drop_ended_links()?;
+        self.inputs.stage.end();
+        Ok(())
+    }
+
+    #[inline]
+    fn poll(&mut self, wait: Duration) -> std::io::Result<()> {
+        self.poller.poll(wait, &mut |number, bytes| {
+            let read_at = self.inputs.clock.counter.raw();
+            let Some(link) = self.links.iter_mut().find(|link| link.number == number && link.ended.is_none()) else {
+                return;
+            };
+            match bytes {
+                Ok([]) => link.ended = Some("closed by the server".into()),
+                Ok(bytes) => link.receive(bytes, read_at, &mut self.inputs),
+                Err(cause) => link.ended = Some(cause.to_string()),
+            }
+        })
+    }
+
+    fn obey(&mut self, command: Command) -> std::io::Result<()> {
+        match command {
+            Command::Input { venue, kind, payload } => self.inputs.give(venue, 0, kind, &payload),
+            Command::Attach { venue, number, url, timeout, connection } => {
+                self.poller.add(number, &connection.socket)?;
+                self.inputs.give(venue, number, Kind::Open, &url);
+                let keepalive = Keepalive::new(timeout, self.inputs.now());
+                let link = self.links.push_mut(Link { number, venue, connection, keepalive, ended: None });
+                link.receive(&[], self.inputs.clock.counter.raw(), &mut self.inputs);
+            }
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self) {
+        self.inputs.clock.follow_system_clock();
+        for venue in &self.venues {
+            self.inputs.give(venue, 0, Kind::Tick, "");
+        }
+        // Any tick moves every venue's clock. Only the first is needed from each, to announce its instruments.
+        self.venues.truncate(1);
+        let now = self.inputs.now();
+        for link in self.links.iter_mut().filter(|link| link.ended.is_none()) {
+            let checked = match link.keepalive.check(now) {
+                Verdict::Fine => Ok(()),
+                Verdict::Ping => link.connection.ping(),
+                Verdict::Dead => Err("silent for `timeout`, and a ping went unanswered".into()),
+            };
+            link.ended = checked.and_then(|()| link.connection.flush()).err();
+        }
+    }
+
+    #[cold]
+    fn drop_ended_links(&mut self) -> anyhow::Result<()> {
+        for link in self.links.extract_if(.., |link| link.ended.is_some()) {
+            self.inputs.give(link.venue, link.number, Kind::Close, &link.ended.unwrap_or_default());
+            self.poller.remove(link.number)?;
+            link.connection.close();
+            self.closed.push(link.number).context("the cold thread is not taking closed connections")?;
+        }
+        Ok(())
+    }
+}
+
+impl Link {
+    #[inline]
+    fn receive(&mut self, bytes: &[u8], read_at: u64, inputs: &mut Inputs) {
+        let (recv_time, venue, connection) = (inputs.clock.time_at(read_at), self.venue, self.number);
+        let mut deliver = |incoming: Incoming| {
+            let (kind, payload) = match incoming {
+                Incoming::Text(text) => (Kind::Recv, text),
+                Incoming::Refused(why) => (Kind::Refused, why),
+            };
+            inputs.pass(&Line { recv_time, venue, connection, kind, payload }, read_at);
+        };
+        self.ended = self.connection.receive(bytes, &mut deliver).err();
+        self.keepalive.heard(recv_time);
+    }
+}
+
+impl Inputs {
+    #[inline]
+    fn now(&self) -> i64 {
+        self.clock.time_at(self.clock.counter.raw())
+    }
+
+    /// An input that arises now.
+    fn give(&mut self, venue: &str, connection: u32, kind: Kind, payload: &str) {
+        let read_at = self.clock.counter.raw();
+        self.pass(&Line { recv_time: self.clock.time_at(read_at), venue, connection, kind, payload }, read_at);
+    }
+
+    #[inline]
+    fn pass(&mut self, line: &Line, read_at: u64) {
+        self.stage.input(line, read_at).expect("a feed's venue comes from the registry");
+    }
+}
