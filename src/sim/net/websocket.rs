@@ -46,10 +46,6 @@ fn run(mut socket: WebSocket<Link>, mut readiness: Readiness, mut pings: Pings) 
         if let Some(payload) = pings.due() {
             socket.send(Message::Ping(payload.into()))?;
         }
-        if pings.is_overdue() && !hub.is_frozen(client) {
-            socket.close(Some(CloseFrame { code: CloseCode::Policy, reason: "Pong timeout".into() }))?;
-            return Ok(socket.get_mut().close()?);
-        }
         let wrote = socket.get_mut().write_next()?;
         match socket.read() {
             Ok(Message::Text(text)) => hub.command(client, &text),
@@ -57,6 +53,11 @@ fn run(mut socket: WebSocket<Link>, mut readiness: Readiness, mut pings: Pings) 
             Ok(Message::Ping(_)) => socket.flush()?,
             Ok(_) => {}
             Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
+                // Judged only when nothing is left to read, lest the pong be there already.
+                if pings.is_overdue() && !hub.is_frozen(client) {
+                    socket.close(Some(CloseFrame { code: CloseCode::Policy, reason: "Pong timeout".into() }))?;
+                    return Ok(socket.get_mut().close()?);
+                }
                 if !wrote {
                     readiness.wait(Some(pings.time_to_next()))?;
                 }
