@@ -22,6 +22,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::config::{Config, ConfigError, value::parse_duration};
 
+pub use sim::{default_markets, feed_sections};
+
 const DEFAULT_CONFIG: &str = "tickwell.toml";
 
 /// A low-latency market data appliance: exchange frames in; books, bars, trades and features out in shared memory

@@ -127,6 +127,10 @@ impl FeedStage {
         Ok(())
     }
 
+    pub fn last_event_id(&self) -> u64 {
+        self.message.envelope.event_id
+    }
+
     /// Sends a heartbeat through the stages, without any time passing for them.
     pub fn beat(&mut self) {
         self.message.events.clear();

@@ -1,0 +1,65 @@
+//! Each benchmark runs tickwell and its peer in turn, on the same input, in this one process.
+
+mod barter;
+mod input;
+mod memory;
+mod results;
+mod throughput;
+mod wire;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use results::Comparison;
+
+/// It gets the capture that the user named, if any, and prints what it has to say beyond its comparisons.
+type Benchmark = fn(Option<&Path>) -> anyhow::Result<Vec<Comparison>>;
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("decode_book", throughput::decode_book),
+    ("pipeline", throughput::pipeline),
+    ("read_to_reader", wire::read_to_reader),
+    ("memory", memory::memory),
+];
+
+#[derive(Parser)]
+#[command(name = "bench/run")]
+struct Args {
+    /// Which benchmarks to run [default: all]
+    #[arg(value_parser = clap::builder::PossibleValuesParser::new(BENCHMARKS.iter().map(|entry| entry.0)))]
+    names: Vec<String>,
+    /// The input [default: the shared capture that suits the benchmark, or else a synthetic one]
+    #[arg(long, value_name = "FILE")]
+    capture: Option<PathBuf>,
+}
+
+/// The top of the checkout.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("bench/ is in the checkout")
+}
+
+fn main() -> ExitCode {
+    // Benchmarks that need the product as a process of its own start this one under that name.
+    if std::env::args().next().is_some_and(|name| name == "tickwell") {
+        return tickwell::cli::main();
+    }
+    let Err(error) = run(Args::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(args: Args) -> anyhow::Result<()> {
+    let mut comparisons = Vec::new();
+    for (name, benchmark) in BENCHMARKS {
+        if args.names.is_empty() || args.names.iter().any(|wanted| wanted == name) {
+            println!("== {name}");
+            // On a thread of its own, so that its pinning does not outlast it.
+            let outcome = std::thread::scope(|scope| scope.spawn(|| benchmark(args.capture.as_deref())).join());
+            comparisons.extend(outcome.expect("a panic ends the process")?);
+        }
+    }
+    results::print(&comparisons);
+    results::merge_into(&root().join("target/bench.json"), &comparisons)
+}

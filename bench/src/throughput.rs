@@ -1,0 +1,136 @@
+//! Time per frame on one core, over a whole capture.
+
+use std::collections::HashMap;
+use std::hint::black_box;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, ensure};
+use tickwell::config::{Config, DEFAULTS, Shard};
+use tickwell::market::Message;
+use tickwell::pipeline::{Core, Decoder};
+use tickwell::runtime::{self, FeedStage, Outlets};
+use tickwell::state::{BOOKS, Rows, State};
+use tickwell_tables::rows::{Book, instrument_id};
+use tickwell_tables::write::Folder;
+
+use crate::barter::{self, Barter, Frame};
+use crate::input::Input;
+use crate::results::{Comparison, alternate};
+
+const ROUNDS: usize = 7;
+
+/// Books, quotes and enriched trades, and nothing else.
+pub fn bare_config() -> anyhow::Result<Config> {
+    Ok(Config::parse("", Path::new("bench"))?)
+}
+
+/// The nine default bars, and twenty rolling statistics on trades.
+pub fn full_config() -> anyhow::Result<Config> {
+    let mut text = DEFAULTS.split("[[feature]]").next().unwrap_or_default().to_owned();
+    for function in ["rolling_mean", "rolling_std", "rolling_min", "rolling_max", "ema"] {
+        for rows in [20, 100, 1_000, 10_000] {
+            text += &format!("[[feature]]\nname = '{function}_{rows}'\ninput = 'cdm_trade_enriched'\n");
+            text += &format!("formula = '{function}(price, {rows})'\n");
+        }
+    }
+    Ok(Config::parse(&text, Path::new("bench"))?)
+}
+
+/// The stages as they run live, fused, with their tables in shared memory.
+pub struct LiveStages {
+    pub stage: FeedStage,
+    pub outlets: Outlets,
+    pub dir: tempfile::TempDir,
+}
+
+impl LiveStages {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let dir = tempfile::tempdir_in("/dev/shm")?;
+        let folder = Folder::claim(dir.path())?;
+        let (stage, outlets) = FeedStage::new(&config.plan, 1024, Vec::new(), &folder, 0, &Shard::UNPINNED)?;
+        Ok(Self { stage, outlets, dir })
+    }
+
+    /// Empties the ring of latency samples as the cold thread would, so that the hot path keeps paying to fill it.
+    pub fn discard_samples(&mut self) {
+        let samples = &mut self.outlets.samples;
+        samples.read_chunk(samples.slots()).into_iter().for_each(|chunk| chunk.commit_all());
+    }
+}
+
+pub fn pin_to_last_core() -> anyhow::Result<()> {
+    runtime::pin(*runtime::allowed_cores().last().context("no core to run on")?)
+}
+
+/// Nanoseconds to decode all of `input` and keep its books. That includes making the rows, which no peer does.
+pub fn time_decode_book(input: &Input, config: &Config) -> anyhow::Result<f64> {
+    let (mut decoder, mut state) = (Decoder::new(Vec::new(), 1), State::default());
+    let (mut message, mut rows, mut requests) = (Message::default(), Rows::default(), Vec::new());
+    let started = Instant::now();
+    for line in input.lines() {
+        decoder.decode(&line, &mut message)?;
+        state.apply(&config.plan.rules, &message, &mut rows, &mut requests);
+        black_box(&rows);
+    }
+    Ok(started.elapsed().as_nanos() as f64)
+}
+
+pub fn decode_book(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
+    let (input, config) = (Input::binance(capture)?, bare_config()?);
+    against_barter("decode_book", 6.0, &input, || time_decode_book(&input, &config))
+}
+
+pub fn pipeline(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
+    let (input, config, counter) = (Input::binance(capture)?, full_config()?, quanta::Clock::new());
+    against_barter("pipeline", 3.0, &input, || {
+        let mut live = LiveStages::new(&config)?;
+        let started = Instant::now();
+        for (number, line) in input.lines().enumerate() {
+            live.stage.input(&line, counter.raw())?;
+            if number % 4096 == 0 {
+                live.discard_samples();
+            }
+        }
+        Ok(started.elapsed().as_nanos() as f64)
+    })
+}
+
+/// The best bid and ask of each instrument at the end of `input`, by instrument id.
+pub fn final_tops(input: &Input) -> anyhow::Result<HashMap<u64, [f64; 2]>> {
+    let (config, mut core, mut tops) = (bare_config()?, Core::new(Vec::new()), HashMap::new());
+    for line in input.lines() {
+        for (_, row) in core.input(&config.plan, &line)?.rows[0].iter_mut().filter(|(place, _)| place.table == BOOKS) {
+            let book: &Book = &bytemuck::cast_slice(&row[..size_of::<Book>() / 8])[0];
+            tops.insert(book.header.instrument, [book.best_bid_price, book.best_ask_price]);
+        }
+    }
+    Ok(tops)
+}
+
+fn against_barter(
+    name: &str,
+    target: f64,
+    input: &Input,
+    ours: impl FnMut() -> anyhow::Result<f64>,
+) -> anyhow::Result<Vec<Comparison>> {
+    pin_to_last_core()?;
+    let frames: Vec<_> = input.frames().map(|line| Frame::unwrap(line.payload)).collect();
+    let (venue, our_tops) = (input.lines().next().map_or("", |line| line.venue), final_tops(input)?);
+    let peer = || {
+        let mut barter = Barter::new(input)?;
+        let started = Instant::now();
+        for &frame in &frames {
+            black_box(barter.decode(frame)?);
+        }
+        let elapsed = started.elapsed();
+        for (symbol, book) in barter.symbols.iter().zip(&barter.books) {
+            let top = [book.bids().best(), book.asks().best()].map(|level| level?.price.to_string().parse().ok());
+            let ours = our_tops.get(&instrument_id(venue, symbol));
+            ensure!(ours.map(|top| top.map(Some)) == Some(top), "the books of {symbol} end at {ours:?} and at {top:?}");
+        }
+        Ok(elapsed.as_nanos() as f64)
+    };
+    let [ours_ns, peer_ns] = alternate(ROUNDS, ours, peer)?.map(|total| total / frames.len() as f64);
+    Ok(vec![Comparison { name: name.to_owned(), ours_ns, peer_ns, peer: barter::NAME, target: Some(target) }])
+}
