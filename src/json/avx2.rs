@@ -4,7 +4,7 @@
 use std::arch::x86_64::*;
 
 use super::cursor::Cursor;
-use super::scan::{Portable, Scanner, level_by_parts};
+use super::scan::{Portable, Scanner, level_array, pair_by_parts};
 use super::{Layout, Parsed};
 use crate::market::{Decimal, Level};
 
@@ -90,10 +90,10 @@ impl Avx2 {
         self.equal(excess, 0) ^ 0xffff
     }
 
-    /// The value of the first `whole` digits of `text`, followed by `decimals` digits from after the point.
+    /// The digits of `text` that its [`shape`] counts, as one number.
     #[inline(always)]
-    fn value(self, text: __m128i, whole: u32, decimals: u32) -> u64 {
-        let align = bytemuck::cast(ALIGN_DIGITS[whole.min(16) as usize][decimals as usize & 15]);
+    fn value(self, text: __m128i, shape: (u32, u32)) -> u64 {
+        let align = bytemuck::cast(alignment(shape));
         // SAFETY: `self` proves that the processor has these instructions.
         let halves = unsafe {
             let digits = _mm_shuffle_epi8(_mm_sub_epi8(text, _mm_set1_epi8(b'0' as i8)), align);
@@ -114,37 +114,71 @@ impl Avx2 {
         if others != point || len == 0 {
             return None;
         }
-        let whole = (point | end).trailing_zeros();
-        let significant = 32 - (!self.equal(text, b'0') & (end - 1)).leading_zeros();
-        let decimals = significant.saturating_sub(whole + 1);
-        Some(Decimal::from_trimmed(self.value(text, whole, decimals) as i64, decimals))
+        let shape = shape(point | end, !self.equal(text, b'0') & (end - 1));
+        Some(Decimal::from_trimmed(self.value(text, shape) as i64, shape.1))
     }
 
-    /// `["price","size"]` with short plain numbers. One load finds all four quotes, so that the next level's place
-    /// is known long before these digits have been worked out.
+    /// `price","size"` within 32 bytes, with plain numbers of fewer than 16. Both are read side by side, and only
+    /// the search for quotes stands between one level and the next.
     #[inline(always)]
-    fn short_level(self, text: &[u8; 40]) -> Option<(Level, usize)> {
+    fn short_pair(self, text: &[u8; 36]) -> Option<(Level, usize)> {
         // SAFETY: `self` proves that the processor has these instructions.
-        let quotes = unsafe {
-            let block = bytemuck::cast(*text[2..].first_chunk::<32>()?);
-            _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(b'"' as i8))) as u32
+        let [quotes, points, zeros, digits] = unsafe {
+            let block = bytemuck::cast(*text.first_chunk::<32>()?);
+            let values = _mm256_sub_epi8(block, _mm256_set1_epi8(b'0' as i8));
+            [
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(b'"' as i8))) as u32,
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(b'.' as i8))) as u32,
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(values, _mm256_setzero_si256())) as u32,
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_min_epu8(values, _mm256_set1_epi8(9)), values)) as u32,
+            ]
         };
-        let price_len = quotes.trailing_zeros() as usize;
-        let later = quotes & quotes.wrapping_sub(1);
-        let size_end = 2 + (later & later.wrapping_sub(1)).trailing_zeros() as usize;
-        let size_start = 2 + price_len + 3;
-        let size_len = size_end.wrapping_sub(size_start);
-        if price_len >= 16 || size_len >= 16 {
+        let without_first = |bits: u32| bits & bits.wrapping_sub(1);
+        let last_quotes = without_first(without_first(quotes));
+        let (price_end, size_end) = (quotes.trailing_zeros(), last_quotes.trailing_zeros());
+        let size_start = price_end + 3;
+        if price_end >= 16 || size_end >= 32 || size_end.wrapping_sub(size_start) >= 16 {
             return None;
         }
-        let framed = text[..2] == *b"[\"" && text[size_start - 2..size_start] == *b",\"";
-        if !framed || text[size_end..size_end + 2] != *b"\"]" {
+        let (price_bytes, all_bytes) = ((1 << price_end) - 1, last_quotes ^ (last_quotes - 1));
+        let (others, points) = (!digits & all_bytes, points & all_bytes);
+        let (price_point, size_point) = (points & price_bytes, points >> size_start);
+        // Only the separator may have a non-digit next to another or first, so every point has digits on both sides.
+        let faults = (others ^ points ^ (7 << price_end | 1 << size_end))
+            | (others & (others << 1 | 1) ^ 6 << price_end)
+            | without_first(price_point)
+            | without_first(size_point);
+        if faults != 0 || text[price_end as usize + 1..][..2] != *b",\"" {
             return None;
         }
-        let price = self.plain_decimal(bytemuck::cast(*text[2..].first_chunk::<16>()?), price_len as u32)?;
-        let size = self.plain_decimal(bytemuck::cast(*text[size_start..].first_chunk::<16>()?), size_len as u32)?;
-        Some((Level { price, size }, size_end + 2))
+        let price_shape = shape(price_point | 1 << price_end, !zeros & price_bytes);
+        let size_shape = shape(size_point | last_quotes >> size_start, (!zeros & all_bytes >> 1) >> size_start);
+        let numbers = [*text.first_chunk::<16>()?, *text[size_start as usize..].first_chunk::<16>()?];
+        // SAFETY: `self` proves that the processor has these instructions.
+        let [price, _, size, _]: [i64; 4] = bytemuck::cast(unsafe {
+            let values = _mm256_sub_epi8(bytemuck::cast(numbers), _mm256_set1_epi8(b'0' as i8));
+            let digits = _mm256_shuffle_epi8(values, bytemuck::cast([alignment(price_shape), alignment(size_shape)]));
+            let twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
+            let fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
+            let eights = _mm256_madd_epi16(_mm256_packus_epi32(fours, fours), _mm256_set1_epi32(1 << 16 | 10_000));
+            _mm256_add_epi64(_mm256_mul_epu32(eights, _mm256_set1_epi64x(100_000_000)), _mm256_srli_epi64::<32>(eights))
+        });
+        let (price, size) = (Decimal::from_trimmed(price, price_shape.1), Decimal::from_trimmed(size, size_shape.1));
+        Some((Level { price, size }, size_end as usize + 1))
     }
+}
+
+/// A number's digits before the point, and after it without trailing zeros. `stops` has bits at its point and its
+/// end, and `not_zero` at each of its bytes other than `0`.
+#[inline(always)]
+fn shape(stops: u32, not_zero: u32) -> (u32, u32) {
+    let whole = stops.trailing_zeros();
+    (whole, (32 - not_zero.leading_zeros()).saturating_sub(whole + 1))
+}
+
+#[inline(always)]
+fn alignment((whole, decimals): (u32, u32)) -> [u8; 16] {
+    ALIGN_DIGITS[whole.min(16) as usize][decimals as usize & 15]
 }
 
 impl Scanner for Avx2 {
@@ -171,7 +205,7 @@ impl Scanner for Avx2 {
         if len == 0 || (len == 16 && bytes.get(at + 16).is_some_and(u8::is_ascii_digit)) {
             return long_digits(bytes, at);
         }
-        Some((self.value(text, len, 0), at + len as usize))
+        Some((self.value(text, (len, 0)), at + len as usize))
     }
 
     #[inline(always)]
@@ -187,13 +221,25 @@ impl Scanner for Avx2 {
     }
 
     #[inline(always)]
-    fn level(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
+    fn pair(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
         if let Some(text) = bytes.get(at..)?.first_chunk()
-            && let Some((level, len)) = self.short_level(text)
+            && let Some((level, len)) = self.short_pair(text)
         {
             return Some((level, at + len));
         }
-        level_by_parts(self, bytes, at)
+        pair_by_parts(self, bytes, at)
+    }
+
+    #[inline(always)]
+    fn levels(self, bytes: &[u8], at: usize, levels: &mut Vec<Level>) -> Option<usize> {
+        // Out of line, so that the loop has the registers to itself.
+        #[inline(never)]
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
+        fn read(scanner: Avx2, bytes: &[u8], at: usize, levels: &mut Vec<Level>) -> Option<usize> {
+            level_array(scanner, bytes, at, levels)
+        }
+        // SAFETY: `self` proves that the processor has these features.
+        unsafe { read(self, bytes, at, levels) }
     }
 }
 

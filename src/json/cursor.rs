@@ -160,15 +160,7 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
 
     #[inline(always)]
     fn levels(&mut self, levels: &mut Vec<Level>) -> Parsed<()> {
-        let mut array = self.array()?;
-        while self.element(&mut array)? {
-            let (level, next) = self.scanner.level(self.bytes, self.at).ok_or(UNUSUAL)?;
-            if !level.price.is_positive() {
-                return Err(UNUSUAL);
-            }
-            levels.push(level);
-            self.at = next;
-        }
+        self.at = self.scanner.levels(self.bytes, self.at, levels).ok_or(UNUSUAL)?;
         Ok(())
     }
 

@@ -28,21 +28,43 @@ pub trait Scanner: Copy {
         Some((Decimal::parse(&bytes[at..end])?, end + 1))
     }
 
-    /// `["price","size"]`, where the size is not negative.
+    /// From after `["`, `price","size"`, where the size is not negative.
     #[inline(always)]
-    fn level(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
-        level_by_parts(self, bytes, at)
+    fn pair(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
+        pair_by_parts(self, bytes, at)
+    }
+
+    /// An array of `["price","size"]`, each perhaps with further strings, where the prices are positive.
+    #[inline(always)]
+    fn levels(self, bytes: &[u8], at: usize, levels: &mut Vec<Level>) -> Option<usize> {
+        level_array(self, bytes, at, levels)
     }
 }
 
 #[inline(always)]
-pub fn level_by_parts(scanner: impl Scanner, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
-    let (price, at) = scanner.decimal(bytes, after(bytes, at, b"[\"")?)?;
+pub fn pair_by_parts(scanner: impl Scanner, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
+    let (price, at) = scanner.decimal(bytes, at)?;
     let (size, at) = scanner.decimal(bytes, after(bytes, at, b",\"")?)?;
-    if size.is_negative() {
-        return None;
+    (!size.is_negative()).then_some((Level { price, size }, at))
+}
+
+#[inline(always)]
+pub fn level_array(scanner: impl Scanner, bytes: &[u8], at: usize, levels: &mut Vec<Level>) -> Option<usize> {
+    let Some(mut at) = after(bytes, at, b"[[\"") else { return after(bytes, at, b"[]") };
+    loop {
+        let (level, mut end) = scanner.pair(bytes, at)?;
+        if !level.price.is_positive() {
+            return None;
+        }
+        levels.push(level);
+        at = loop {
+            if let Some(next) = after(bytes, end, b"],[\"") {
+                break next;
+            }
+            let Some(further) = after(bytes, end, b",\"") else { return after(bytes, end, b"]]") };
+            end = scanner.string_end(bytes, further)? + 1;
+        };
     }
-    Some((Level { price, size }, after(bytes, at, b"]")?))
 }
 
 /// The place after `literal`, if it stands at `at`.

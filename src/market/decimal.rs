@@ -85,7 +85,7 @@ impl Decimal {
         self.0 < 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_f64(self) -> f64 {
         nearest_f64(self.units().into(), self.decimals())
     }
@@ -97,7 +97,7 @@ impl Decimal {
     }
 
     /// The `f64`s nearest to the exact sum and the exact difference.
-    #[inline]
+    #[inline(always)]
     pub fn sum_and_difference(self, other: Self) -> (f64, f64) {
         let decimals = self.decimals().max(other.decimals());
         let (left, right) = (self.scaled(decimals), other.scaled(decimals));
@@ -148,6 +148,7 @@ pub fn nearest_f64(units: i128, decimals: u32) -> f64 {
     }
 }
 
+#[cold]
 fn nearest_f64_wide(units: i128, decimals: u32) -> f64 {
     // 10^d is 5^d × 2^d, and only the fives need a division. Shifting first leaves a quotient of 62 or 63 bits;
     // its last bit then records whether anything was left over, so that the conversion rounds as the true value would.

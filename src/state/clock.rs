@@ -75,7 +75,7 @@ impl RecentMinimum {
         Self { buckets: vec![i64::MAX; buckets], bucket_span, current: 0, current_end: 0, minimum: i64::MAX }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, time: i64, value: i64) {
         if time >= self.current_end {
             self.expire(time);
@@ -84,6 +84,7 @@ impl RecentMinimum {
         self.minimum = self.minimum.min(value);
     }
 
+    #[cold]
     fn expire(&mut self, time: i64) {
         let passed = (time - self.current_end) / self.bucket_span + 1;
         self.current_end += passed * self.bucket_span;

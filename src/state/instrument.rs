@@ -205,7 +205,7 @@ impl Instrument {
     }
 
     /// Publishes whatever the last event has changed about the instrument as a whole.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, emit: &mut Emit) {
         if emit.decimals[0] > self.decimals[0] || emit.decimals[1] > self.decimals[1] {
             self.publish_listing(emit);

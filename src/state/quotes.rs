@@ -103,7 +103,7 @@ impl Quotes {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn mid_and_spread(top: &Top) -> (f64, f64) {
     if !top.is_two_sided() {
         return (f64::NAN, f64::NAN);
@@ -112,14 +112,15 @@ pub fn mid_and_spread(top: &Top) -> (f64, f64) {
     (sum / 2.0, spread)
 }
 
+#[inline(always)]
+fn price_and_size(level: Level) -> (f64, f64) {
+    if level.size.is_positive() { (level.price.to_f64(), level.size.to_f64()) } else { (f64::NAN, f64::NAN) }
+}
+
 /// The eight quote columns.
 #[inline(always)]
 pub fn columns(top: &Top) -> Quote {
-    let side = |level: Level| match level.size.is_positive() {
-        true => (level.price.to_f64(), level.size.to_f64()),
-        false => (f64::NAN, f64::NAN),
-    };
-    let ((bid, bid_size), (ask, ask_size)) = (side(top.bid), side(top.ask));
+    let ((bid, bid_size), (ask, ask_size)) = (price_and_size(top.bid), price_and_size(top.ask));
     let (mid_price, spread) = mid_and_spread(top);
     let total = bid_size + ask_size;
     Quote {

@@ -50,16 +50,6 @@ pub struct Ladder {
 impl Leaf {
     const EMPTY: Self = Self { keys: [UNUSED; LEAF_SLOTS], sizes: [Decimal::ZERO; LEAF_SLOTS] };
 
-    /// How many keys are below `key`.
-    #[inline(always)]
-    fn place_of(&self, key: Key) -> usize {
-        let mut place = 0;
-        for step in [16, 8, 4, 2, 1] {
-            place = select_unpredictable(self.keys[(place + step - 1) % LEAF_SLOTS] < key, place + step, place);
-        }
-        place % LEAF_SLOTS
-    }
-
     /// A leaf of the slots that `chosen` has bits for, and its live bits.
     fn select(&self, mut chosen: u32) -> (Leaf, u32) {
         let (mut leaf, count) = (Leaf::EMPTY, chosen.count_ones());
@@ -90,38 +80,77 @@ impl Ladder {
     }
 
     /// Sets the size at `key`, and gives the change in the number of levels: −1, 0 or 1.
-    #[inline(always)]
     pub fn set(&mut self, key: Key, size: Decimal) -> i32 {
-        let index = self.index_of(key);
+        let [spot] = self.find([key]);
+        self.set_at(spot, key, size).0
+    }
+
+    /// As [`Self::set`] for each in turn. A search is a chain of loads that each wait for the last, so several
+    /// side by side take little longer than one.
+    #[inline(always)]
+    pub fn set_each<const N: usize>(&mut self, keys: [Key; N], sizes: [Decimal; N]) -> [i32; N] {
+        let (spots, mut changes, mut moved) = (self.find(keys), [0; N], false);
+        for lane in 0..N {
+            match moved {
+                false => (changes[lane], moved) = self.set_at(spots[lane], keys[lane], sizes[lane]),
+                true => changes[lane] = self.set(keys[lane], sizes[lane]),
+            }
+        }
+        changes
+    }
+
+    /// For each key its entry, and how many keys of that leaf are below it.
+    #[inline(always)]
+    fn find<const N: usize>(&self, keys: [Key; N]) -> [(usize, usize); N] {
+        let (mut indexes, mut span, floors) = ([0; N], self.floors.len(), &self.floors[..]);
+        while span > 1 {
+            let half = span / 2;
+            for (index, key) in indexes.iter_mut().zip(keys) {
+                *index = select_unpredictable(floors[*index + half] <= key, *index + half, *index);
+            }
+            span -= half;
+        }
+        let mut leaves = [&self.leaves[0]; N];
+        for lane in 0..N {
+            leaves[lane] = &self.leaves[self.entries[indexes[lane]].leaf as usize];
+        }
+        let mut places = [0; N];
+        for step in [16, 8, 4, 2, 1] {
+            for lane in 0..N {
+                let below = leaves[lane].keys[(places[lane] + step - 1) % LEAF_SLOTS] < keys[lane];
+                places[lane] = select_unpredictable(below, places[lane] + step, places[lane]);
+            }
+        }
+        std::array::from_fn(|lane| (indexes[lane], places[lane] % LEAF_SLOTS))
+    }
+
+    /// Also says whether levels have moved, which outdates what was found before.
+    #[inline(always)]
+    fn set_at(&mut self, (index, place): (usize, usize), key: Key, size: Decimal) -> (i32, bool) {
         let entry = &mut self.entries[index];
         let leaf = &mut self.leaves[entry.leaf as usize];
-        let place = leaf.place_of(key);
         let is_live = u32::from(size != Decimal::ZERO);
         if leaf.keys[place] != key {
             if is_live == 1 {
                 self.insert(index, place, key, size);
             }
-            return is_live as i32;
+            return (is_live as i32, is_live == 1);
         }
         let was_live = entry.live >> place & 1;
         leaf.sizes[place] = size;
         entry.live ^= (was_live ^ is_live) << place;
-        if entry.live == 0 {
+        let emptied = entry.live == 0;
+        if emptied {
             self.remove(index);
         }
-        is_live as i32 - was_live as i32
+        (is_live as i32 - was_live as i32, emptied)
     }
 
-    #[inline(always)]
-    fn index_of(&self, key: Key) -> usize {
-        self.floors.partition_point(|&floor| floor <= key) - 1
-    }
-
+    #[inline(never)]
     fn insert(&mut self, mut index: usize, mut place: usize, key: Key, size: Decimal) {
         if self.leaves[self.entries[index].leaf as usize].keys[LEAF_SLOTS - 2] != UNUSED {
             self.make_room(index);
-            index = self.index_of(key);
-            place = self.leaves[self.entries[index].leaf as usize].place_of(key);
+            [(index, place)] = self.find([key]);
         }
         let entry = &mut self.entries[index];
         let leaf = &mut self.leaves[entry.leaf as usize];
@@ -194,14 +223,19 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut ladder, mut model) = (Ladder::default(), BTreeMap::new());
             let (mut centre, width) = (0, 1 << random.u32(2..11));
-            for step in 0..20_000 {
+            for step in 0..5_000 {
                 centre += random.i64(-1..=1);
-                let key = centre + random.i64(-width..width);
-                let deleting = random.u32(0..100) < [10, 50, 99][step / 2_000 % 3];
-                let size = Decimal::from_trimmed(if deleting { 0 } else { random.i64(1..100) }, 0);
-                let before = model.len() as i32;
-                let _ = if deleting { model.remove(&key) } else { model.insert(key, size) };
-                assert_eq!(ladder.set(key, size), model.len() as i32 - before);
+                let keys = [(); 4].map(|()| centre + random.i64(-width..width));
+                let sizes = [(); 4].map(|()| {
+                    let deleting = random.u32(0..100) < [10, 50, 99][step / 500 % 3];
+                    Decimal::from_trimmed(if deleting { 0 } else { random.i64(1..100) }, 0)
+                });
+                let changes = std::array::from_fn(|lane| {
+                    let (before, key, size) = (model.len() as i32, keys[lane], sizes[lane]);
+                    let _ = if size == Decimal::ZERO { model.remove(&key) } else { model.insert(key, size) };
+                    model.len() as i32 - before
+                });
+                assert_eq!(ladder.set_each(keys, sizes), changes);
                 if step % 97 == 0 {
                     assert!(ladder.best_first().eq(model.iter().rev().map(|(&key, &size)| (key, size))), "seed {seed}");
                 }

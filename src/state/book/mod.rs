@@ -136,24 +136,26 @@ impl Book {
 
 impl Side {
     /// Stops at a price that does not fit the scale, and gives its place.
-    #[inline]
     fn apply(&mut self, levels: &[Level], decimals: u32, sign: i64) -> Option<usize> {
-        let edge_key = self.edge.map_or(Key::MIN, |edge| edge.key);
-        let (mut added, mut added_inside, mut misfit) = (0, 0, None);
-        for (place, level) in levels.iter().enumerate() {
-            let Some(key) = key_of(level.price, decimals, sign) else {
-                misfit = Some(place);
-                break;
-            };
-            let change = self.ladder.set(key, level.size);
-            added += change;
-            added_inside += change * i32::from(key >= edge_key);
+        let (groups, _) = levels.as_chunks::<4>();
+        let done = 4 * groups.iter().take_while(|group| self.apply_group(group, decimals, sign).is_some()).count();
+        let misfit = levels[done..].iter().position(|&level| self.apply_group(&[level], decimals, sign).is_none());
+        misfit.map(|place| done + place)
+    }
+
+    /// Applies all of the levels, or none if a price does not fit.
+    #[inline(always)]
+    fn apply_group<const N: usize>(&mut self, levels: &[Level; N], decimals: u32, sign: i64) -> Option<()> {
+        let mut keys = [0; N];
+        for (key, level) in keys.iter_mut().zip(levels) {
+            *key = key_of(level.price, decimals, sign)?;
         }
-        self.levels += added;
+        let changes = self.ladder.set_each(keys, levels.map(|level| level.size));
+        self.levels += changes.iter().sum::<i32>();
         if let Some(edge) = &mut self.edge {
-            edge.levels_inside += added_inside;
+            edge.levels_inside += (0..N).map(|lane| changes[lane] * i32::from(keys[lane] >= edge.key)).sum::<i32>();
         }
-        misfit
+        Some(())
     }
 }
 
