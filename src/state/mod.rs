@@ -34,8 +34,8 @@ pub const TRADES: TableId = 5;
 /// A lower update id is taken for a repeat only if it is less than this much newer. Beyond it, one of the ids is wrong.
 const REORDER_LIMIT: i64 = 5 * SECOND;
 
-/// How far ahead of a lagging stream a snapshot that has no time may be.
-const UNTIMED_SNAPSHOT_LEAD: i64 = 5 * MINUTE;
+/// How far ahead of a venue clock that lags, or has no sample yet, a message without a time may be.
+const UNTIMED_LEAD: i64 = 5 * MINUTE;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -160,11 +160,16 @@ impl Turn<'_> {
     fn event(&mut self, event: &Event, message: &Message) {
         let (Envelope { connection, recv_time, .. }, rules) = (message.envelope, &self.rules.book);
         match *event {
-            Event::Quote { slot, time, update_id, top } => self.with(slot, |instrument, emit| {
-                let when = emit.when(time);
-                instrument.carried_by(Channel::Quotes, connection);
-                instrument.quote(&QuoteUpdate { top, update_id, when, as_of: when.time, complete: true }, emit);
-            }),
+            Event::Quote { slot, time, update_id, top } => {
+                // Before its first sample the venue clock is the local one, which may be far behind.
+                let lead = if time.is_some() || self.feed.clock.has_sample() { 0 } else { UNTIMED_LEAD };
+                self.with(slot, |instrument, emit| {
+                    let when = emit.when(time);
+                    instrument.carried_by(Channel::Quotes, connection);
+                    instrument
+                        .quote(&QuoteUpdate { top, update_id, when, as_of: when.time + lead, complete: true }, emit);
+                });
+            }
             Event::Trade(slot, ref trade) => self.with(slot, |instrument, emit| {
                 instrument.carried_by(Channel::Trades { aggregated: trade.flags & flags::AGGREGATED != 0 }, connection);
                 instrument.trade(trade, emit);
@@ -183,7 +188,7 @@ impl Turn<'_> {
         let (connection, rules) = (message.envelope.connection, &self.rules.book);
         match *event {
             Event::Snapshot { slot, ref update, update_id, depth_limit } => self.with(slot, |instrument, emit| {
-                let as_of = update.time.unwrap_or(emit.clock + UNTIMED_SNAPSHOT_LEAD);
+                let as_of = update.time.unwrap_or(emit.clock + UNTIMED_LEAD);
                 let snapshot = Snapshot { sides: message.sides(update), update_id, depth_limit, as_of };
                 instrument.snapshot(&snapshot, emit.when(update.time), rules, emit);
             }),

@@ -26,6 +26,7 @@ pub struct Quotes {
     as_of: i64,
     /// The last row, if that was valid.
     current: Option<Top>,
+    complete: bool,
     /// The `event_time` of the last rows, and their tops, as a ring. An invalid row has an empty top.
     times: Vec<i64>,
     tops: Vec<Top>,
@@ -35,7 +36,7 @@ pub struct Quotes {
 impl Default for Quotes {
     fn default() -> Self {
         let (times, tops) = (vec![i64::MAX; HISTORY], vec![Top::default(); HISTORY]);
-        Self { update_id: 0, as_of: 0, current: None, times, tops, published: 0 }
+        Self { update_id: 0, as_of: 0, current: None, complete: false, times, tops, published: 0 }
     }
 }
 
@@ -46,14 +47,14 @@ impl Quotes {
             return;
         }
         (self.update_id, self.as_of) = (update.update_id, update.as_of);
-        if self.current == Some(update.top) {
+        if self.current == Some(update.top) && !self.is_completed_by(update) {
             return;
         }
         if update.top.is_crossed() {
             emit.report(EventKind::Crossed, 1, format_args!("the quoted bid is at or above the quoted ask"));
             return self.invalidate(update.when, emit);
         }
-        self.current = Some(update.top);
+        (self.current, self.complete) = (Some(update.top), update.complete);
         let Top { bid, ask } = update.top;
         emit.note_decimals(
             bid.price.decimals().max(ask.price.decimals()),
@@ -66,14 +67,19 @@ impl Quotes {
         );
     }
 
+    #[inline]
+    fn is_completed_by(&self, update: &QuoteUpdate) -> bool {
+        update.complete && !self.complete
+    }
+
     /// Whether an update that is not newer by its id still counts.
     #[inline]
     fn takes_anyway(&self, update: &QuoteUpdate, emit: &mut Emit) -> bool {
         if update.update_id == self.update_id {
-            return self.current.is_none();
+            return self.current.is_none() || self.is_completed_by(update);
         }
-        // Otherwise one wild id would freeze the quote for good. A snapshot's estimated time proves nothing.
-        let restarted = update.as_of == update.when.time && update.as_of > self.as_of + REORDER_LIMIT;
+        // Otherwise one wild id would freeze the quote for good. An estimated time proves nothing.
+        let restarted = !update.when.estimated && update.as_of > self.as_of + REORDER_LIMIT;
         if restarted {
             let (from, to) = (self.update_id, update.update_id);
             emit.report(EventKind::Gap, 1, format_args!("quote ids fell from {from} to {to} while time went on"));
