@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::emit::Emit;
-use crate::market::{MAX_TIME_LEAD, MILLISECOND, MINUTE};
+use crate::market::{MAX_TIME, MAX_TIME_LEAD, MILLISECOND, MINUTE, SECOND};
+
+/// One wrong send time further ahead than this would make the whole feed seem to lag for an hour.
+const DOUBTED_LEAD: i64 = SECOND;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct VenueClock {
@@ -37,12 +40,12 @@ impl VenueClock {
     #[inline]
     pub fn observe(&mut self, recv_time: i64, send_time: i64) -> Result<i64, Implausible> {
         let (offset, doubted) = (recv_time - send_time, self.doubted.take());
-        let leaps = self.has_sample()
-            && offset < self.offset.minimum - MAX_TIME_LEAD
-            && send_time - MAX_TIME_LEAD > self.latest;
-        if leaps && doubted.is_none_or(|doubted| doubted.abs_diff(offset) > MAX_TIME_LEAD as u64) {
+        let leaps_by =
+            |lead| self.has_sample() && offset < self.offset.minimum - lead && send_time - lead > self.latest;
+        if leaps_by(DOUBTED_LEAD) && doubted.is_none_or(|doubted| doubted.abs_diff(offset) > MAX_TIME_LEAD as u64) {
+            let verdict = if leaps_by(MAX_TIME_LEAD) { Err(Implausible) } else { Ok(0) };
             self.doubted = Some(offset);
-            return Err(Implausible);
+            return verdict;
         }
         self.offset.push(recv_time, offset);
         self.best_offset.push(recv_time, offset);
@@ -55,7 +58,7 @@ impl VenueClock {
         if !self.has_sample() {
             return recv_time;
         }
-        self.latest = self.latest.max(recv_time.saturating_sub(self.offset.minimum));
+        self.latest = self.latest.max(recv_time.saturating_sub(self.offset.minimum).min(MAX_TIME));
         self.latest
     }
 }
