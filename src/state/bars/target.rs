@@ -16,6 +16,11 @@ pub enum Target {
 /// A bar this many targets long closes whatever its counter, since a new regime may never reach an old threshold.
 const OVERDUE: f64 = 5.0;
 
+/// The first bar sets the scale, and one outsized trade can make that far too high. So for this many bars one is
+/// overdue sooner, and the threshold then falls to what the bar reached.
+const EARLY_BARS: u64 = 8;
+const OVERDUE_EARLY: f64 = 2.0;
+
 /// The gain starts at 1, to find the scale quickly, and falls to this, to keep the threshold steady.
 const FINAL_GAIN: f64 = 0.15;
 
@@ -48,7 +53,16 @@ impl Steering {
     #[inline]
     pub fn is_overdue(&self, trades: u64, first_time: i64, time: i64) -> bool {
         let (length, target) = self.length(trades, first_time, time);
-        length >= if self.closes == 0 { target } else { OVERDUE * target }
+        let targets = match self.closes {
+            0 => 1.0,
+            1..EARLY_BARS => OVERDUE_EARLY,
+            _ => OVERDUE,
+        };
+        length >= targets * target
+    }
+
+    pub fn is_early(&self) -> bool {
+        self.closes < EARLY_BARS
     }
 
     /// What to multiply the threshold by after a bar that ended at `time`.

@@ -51,12 +51,14 @@ impl ThresholdBars {
         // An overdue bar's threshold comes down to meet its counter.
         let reached = self.counter.value(self.threshold.min(self.reading));
         if let Some(steering) = &mut self.steering {
+            let was_out_of_reach = steering.is_early() && self.reading < self.threshold;
             let factor = steering.close(self.tally.trades, self.tally.first_time, self.tally.last_time);
             // Where trades are scarcer than the target, no lower threshold would have closed the bar sooner.
             let could_have_closed_sooner = self.earlier_peak > Reading::ZERO;
-            if self.threshold == Reading::UNREACHABLE {
+            if was_out_of_reach {
                 self.threshold = self.earlier_peak.max(self.reading);
-            } else if factor > 1.0 || (factor < 1.0 && could_have_closed_sooner) {
+            }
+            if factor > 1.0 || (factor < 1.0 && could_have_closed_sooner) {
                 self.threshold = self.counter.reading(self.counter.value(self.threshold) * factor);
             }
         }
