@@ -172,7 +172,11 @@ impl Ladder {
             let place = self.free_leaves.pop().unwrap_or(self.leaves.len() as u32);
             match self.leaves.get_mut(place as usize) {
                 Some(free) => *free = upper,
-                None => self.leaves.push(upper),
+                None => {
+                    self.leaves.push(upper);
+                    // Only a book of record size allocates; one that shrinks must not.
+                    self.free_leaves.reserve(self.leaves.capacity());
+                }
             }
             self.entries.insert(index + 1, Entry { leaf: place, live: upper_live });
         }
