@@ -42,6 +42,7 @@ impl Decoder {
         if line.kind != Kind::Recv || line.payload.len() > MAX_MESSAGE_BYTES {
             other_input(venue, line, &mut self.parser, &mut out);
         } else if let Err(Malformed(reason)) = venue.frame(line.payload, &mut self.parser, &mut out) {
+            out.message.levels.clear();
             venue.unreadable(line.payload, reason, &mut out);
         }
         Ok(())

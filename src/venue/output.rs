@@ -37,10 +37,11 @@ impl Output<'_> {
         if !self.instruments.takes_all {
             return None;
         }
+        let is_printable = str::from_utf8(symbol).is_ok_and(|text| !text.contains(char::is_control));
         let symbol = String::from_utf8_lossy(symbol).into_owned();
         let refusal = if self.instruments.trade_sources.len() >= MAX_INSTRUMENTS {
             format!("no room for {symbol:.40}: the limit is {MAX_INSTRUMENTS} instruments")
-        } else if symbol.is_empty() || symbol.len() > MAX_SYMBOL_BYTES || symbol.contains(char::is_control) {
+        } else if symbol.is_empty() || symbol.len() > MAX_SYMBOL_BYTES || !is_printable {
             format!("the symbol `{symbol:.40}` is not 1 to {MAX_SYMBOL_BYTES} bytes of printable text")
         } else {
             let venue = VENUES[usize::from(self.message.envelope.venue)];

@@ -14,6 +14,7 @@ struct Snapshot<'a, 'out> {
 
 pub fn decode(slot: Slot, depth_limit: u32, body: &str, parser: &mut Parser, out: &mut Output) {
     if let Err(Malformed(reason)) = parser.parse(body, &mut Snapshot { slot, depth_limit, out }) {
+        out.message.levels.clear();
         out.notice(Some(slot), EventKind::Refused, format!("{reason}: {body:.120}"));
         out.message.events.push(Event::SnapshotUnreadable(slot));
     }
