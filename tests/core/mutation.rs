@@ -1,0 +1,84 @@
+//! Seeded damage to frames, and what whole damaged captures may not do.
+
+use fastrand::Rng;
+use tickwell::config::DEFAULTS;
+use tickwell_tables::rows::{BOOKS, QUOTES, TRADES};
+
+use crate::support::inputs::{market, record};
+use crate::support::replay::Replay;
+
+const PIECES: [&str; 30] = [
+    "",
+    "\"",
+    "\\",
+    ",",
+    ":",
+    "{",
+    "}",
+    "[",
+    "]",
+    " ",
+    "\t",
+    ".",
+    "-",
+    "0",
+    "9",
+    "e",
+    "E5",
+    "e-18",
+    "00000000",
+    "é",
+    "\0",
+    "\u{7f}",
+    "null",
+    "true",
+    "\\u0031",
+    "99999999",
+    "99999999999999999",
+    "18446744073709551615",
+    "[]",
+    "1.",
+];
+
+/// Cuts the text short, changes a digit, or replaces a few bytes.
+pub fn mutate(text: &str, random: &mut Rng) -> String {
+    let start = text.floor_char_boundary(random.usize(..=text.len()));
+    let (head, tail) = text.split_at(start);
+    match random.u8(..8) {
+        0 => head.to_owned(),
+        1..4 => format!("{head}{}", tail.replacen(|c: char| c.is_ascii_digit(), &random.digit(10).to_string(), 1)),
+        _ => format!(
+            "{head}{}{}",
+            PIECES[random.usize(..PIECES.len())],
+            &tail[tail.floor_char_boundary(random.usize(..4))..]
+        ),
+    }
+}
+
+#[test]
+fn a_damaged_capture_never_panics_or_gives_an_impossible_row() {
+    let (original, _) = record(&market(3, &["binance-usdm:SOLUSDT", "binance-spot:SOLUSDT"], 3));
+    let config = DEFAULTS.replace("# incremental", "incremental").replace("\"10s\"", "5");
+    for seed in 0..100 {
+        let (mut random, mut inputs) = (Rng::with_seed(seed), original.clone());
+        for _ in 0..1 << random.u32(2..10) {
+            let [one, other] = [(); 2].map(|()| random.usize(..inputs.len()));
+            match random.u8(..16) {
+                0 => inputs.swap(one, other),
+                1 => inputs[one] = inputs[other].clone(),
+                2 => inputs[one].kind = inputs[other].kind,
+                3 => inputs[one].venue = inputs[other].venue.clone(),
+                4 if seed % 4 == 0 => inputs[one].recv_time = random.i64(0..7_000_000_000_000_000_000),
+                _ => inputs[one].payload = mutate(&inputs[one].payload, &mut random),
+            }
+        }
+        let rows = std::panic::catch_unwind(|| Replay::all(&config, &inputs)).unwrap_or_else(|_| panic!("seed {seed}"));
+        for row in rows[BOOKS].iter().chain(&rows[QUOTES]) {
+            let [bid, ask] = row.nums(["best_bid_price", "best_ask_price"]);
+            let is_sound =
+                if row.is("valid") { bid.is_nan() || ask.is_nan() || bid < ask } else { bid.is_nan() && ask.is_nan() };
+            assert!(is_sound, "seed {seed}: {row:?}");
+        }
+        assert!(rows[TRADES].iter().all(|row| row.num("price") > 0.0 && row.num("size") > 0.0), "seed {seed}");
+    }
+}

@@ -1,0 +1,73 @@
+//! The venue's request limits, on a simulated clock.
+
+use tickwell::feed::{Failure, Job, Supervisor, Task};
+use tickwell::market::Request;
+
+use crate::support::{MS, SECOND, config};
+
+struct Venue {
+    supervisor: Supervisor,
+    books: Vec<Request>,
+    now: i64,
+}
+
+impl Venue {
+    /// With USD-M books, connected.
+    fn new(books: usize) -> Self {
+        let symbols: Vec<_> = (0..books).map(|number| format!("COIN{number}")).collect();
+        let feeds = config(&format!("[[feed]]\nvenue = 'binance-usdm'\nsymbols = {symbols:?}")).feeds;
+        let books = feeds[0].instruments().map(|name| Request::Snapshot(name.id())).collect();
+        let mut venue = Self { supervisor: Supervisor::new(&feeds, 1), books, now: 0 };
+        venue.run(1, |_| None);
+        venue
+    }
+
+    fn request_all(&mut self) {
+        self.books.iter().for_each(|&book| self.supervisor.request(book, self.now));
+    }
+
+    /// Answers every task at once, and gives the REST requests with their times.
+    fn run(&mut self, seconds: i64, mut answer: impl FnMut(&Task) -> Option<Failure>) -> Vec<(i64, Task)> {
+        let mut requests = Vec::new();
+        for _ in 0..seconds * 100 {
+            while let Some(task) = self.supervisor.next_task(self.now) {
+                self.supervisor.finished(task.job, answer(&task).as_ref(), self.now);
+                requests.extend((!matches!(task.job, Job::Connect { .. })).then_some((self.now, task)));
+            }
+            self.now += 10 * MS;
+        }
+        requests
+    }
+}
+
+#[test]
+fn snapshots_of_125_books_are_paced_within_the_weight_budget_and_all_come() {
+    let mut venue = Venue::new(125);
+    venue.request_all();
+    let mut snapshots = venue.run(180, |_| None);
+    snapshots.retain(|(_, task)| task.url.ends_with("limit=1000"));
+    assert_eq!(snapshots.iter().map(|(_, task)| &task.url).collect::<std::collections::HashSet<_>>().len(), 125);
+    // Each weighs 20, of 2,400 a minute.
+    assert!(snapshots.windows(121).all(|run| run[120].0 - run[0].0 >= 60 * SECOND));
+}
+
+#[test]
+fn retry_after_holds_back_every_request_for_every_symbol() {
+    let mut venue = Venue::new(3);
+    venue.run(50, |_| None);
+    venue.request_all();
+    let mut refusal = Some(Failure { reason: "429".into(), retry_after: Some(30 * SECOND) });
+    let requests = venue.run(40, |_| refusal.take());
+    assert!(requests[1].0 - requests[0].0 >= 30 * SECOND);
+    assert_eq!(requests.len(), 5, "the refused one, three snapshots and the instrument list");
+}
+
+#[test]
+fn a_book_whose_snapshots_are_always_too_old_is_retried_at_a_measured_pace() {
+    let (mut venue, mut requests) = (Venue::new(1), 0);
+    for _ in 0..50 {
+        venue.request_all();
+        requests += venue.run(1, |_| None).len();
+    }
+    assert!((5..=25).contains(&requests), "{requests} requests in 50 s");
+}

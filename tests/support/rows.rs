@@ -1,0 +1,148 @@
+//! Rows of any table, read by column name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::Index;
+use std::sync::Arc;
+
+use tickwell_tables::rows::{FEED_EVENTS, Header, instrument_id};
+use tickwell_tables::{Schema, Value};
+
+#[derive(Clone)]
+pub struct Row {
+    schema: Arc<Schema>,
+    words: Vec<u64>,
+}
+
+impl Row {
+    pub fn new(schema: &Arc<Schema>, words: &[u64]) -> Self {
+        Self { schema: schema.clone(), words: words.to_vec() }
+    }
+
+    fn value(&self, name: &str, index: usize) -> Value<'_> {
+        self.schema.column(name).unwrap_or_else(|| panic!("no column {name}")).value(&self.words, index)
+    }
+
+    /// Null is NaN.
+    pub fn num(&self, name: &str) -> f64 {
+        match self.value(name, 0) {
+            Value::F64(number) => number,
+            Value::Null => f64::NAN,
+            _ => self.int(name) as f64,
+        }
+    }
+
+    pub fn int(&self, name: &str) -> i64 {
+        match self.value(name, 0) {
+            Value::I64(number) | Value::Time(number) => number,
+            Value::U64(number) => number as i64,
+            Value::Bool(flag) => flag.into(),
+            other => panic!("{name} is {other:?}"),
+        }
+    }
+
+    pub fn nums<const N: usize>(&self, names: [&str; N]) -> [f64; N] {
+        names.map(|name| self.num(name))
+    }
+
+    pub fn is(&self, flag: &str) -> bool {
+        self.int(flag) == 1
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        let Value::Text(text) = self.value(name, 0) else { panic!("{name} is not text") };
+        text
+    }
+
+    /// The prices and sizes of a book row's `bid` or `ask` side, up to the first null.
+    pub fn levels(&self, side: &str) -> Vec<(f64, f64)> {
+        let (prices, sizes) = (format!("{side}_price"), format!("{side}_size"));
+        let level = |index| match (self.value(&prices, index), self.value(&sizes, index)) {
+            (Value::F64(price), Value::F64(size)) => Some((price, size)),
+            _ => None,
+        };
+        (0..).map_while(level).collect()
+    }
+
+    pub fn sides(&self) -> [Vec<(f64, f64)>; 2] {
+        [self.levels("bid"), self.levels("ask")]
+    }
+
+    /// Every bit but `publish_time`, with event ids counted from `first_event_id`.
+    fn result(&self, first_event_id: i64) -> Vec<u64> {
+        let mut words = self.words.clone();
+        let header = Header::of_mut(&mut words);
+        (header.publish_time, header.event_id) = (0, header.event_id - first_event_id as u64);
+        words
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cells = self.schema.columns.iter().map(|column| (&column.name, column.value(&self.words, 0)));
+        f.debug_map().entries(cells).finish()
+    }
+}
+
+pub fn nums(rows: &[Row], name: &str) -> Vec<f64> {
+    rows.iter().map(|row| row.num(name)).collect()
+}
+
+pub fn ints(rows: &[Row], name: &str) -> Vec<i64> {
+    rows.iter().map(|row| row.int(name)).collect()
+}
+
+/// Every row of every table, in order. Index it by the table's name.
+#[derive(Default)]
+pub struct Published(pub BTreeMap<String, Vec<Row>>);
+
+impl Index<&str> for Published {
+    type Output = [Row];
+
+    fn index(&self, table: &str) -> &[Row] {
+        self.0.get(table).unwrap_or_else(|| panic!("no table {table}"))
+    }
+}
+
+impl Published {
+    #[track_caller]
+    pub fn last(&self, table: &str) -> &Row {
+        self[table].last().unwrap_or_else(|| panic!("{table} is empty"))
+    }
+
+    /// Venues and symbols.
+    pub fn instruments(&self) -> BTreeSet<(&str, &str)> {
+        self["instruments"].iter().map(|row| (row.text("venue"), row.text("symbol"))).collect()
+    }
+
+    /// The rows of one instrument.
+    pub fn of(&self, venue: &str, symbol: &str) -> Self {
+        let id = instrument_id(venue, symbol) as i64;
+        let own = |rows: &[Row]| rows.iter().filter(|row| row.int("instrument") == id).cloned().collect();
+        Self(self.0.iter().map(|(name, rows)| (name.clone(), own(rows))).collect())
+    }
+
+    /// The rows of `feed_events` of one kind.
+    pub fn events(&self, kind: &str) -> Vec<Row> {
+        self[FEED_EVENTS].iter().filter(|event| event.text("kind") == kind).cloned().collect()
+    }
+
+    /// The kinds of the events that tell of lost or withheld data, in order.
+    pub fn troubles(&self) -> Vec<&str> {
+        let kinds = self[FEED_EVENTS].iter().map(|event| event.text("kind"));
+        kinds.filter(|kind| !["connect", "resync", "skipped", "notice"].contains(kind)).collect()
+    }
+
+    /// Bit for bit, but for `publish_time` and the number of the first event.
+    #[track_caller]
+    pub fn assert_same_as(&self, expected: &Self) {
+        assert!(self.0.keys().eq(expected.0.keys()), "the tables differ");
+        let [ours, theirs] = [self, expected].map(|tables| tables["instruments"][0].int("event_id"));
+        for (name, rows) in &self.0 {
+            for (number, (row, other)) in rows.iter().zip(&expected[name]).enumerate() {
+                assert!(row.result(ours) == other.result(theirs), "row {number} of {name}:\n{row:?}\n{other:?}");
+            }
+            assert_eq!(rows.len(), expected[name].len(), "the number of rows of {name}");
+        }
+    }
+}
