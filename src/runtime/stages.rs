@@ -156,7 +156,7 @@ impl FeedStage {
 /// Numbers start from the time of day in steps of 64 ns, which no shard can outrun, so a reboot repeats none either.
 fn first_event_id(shard: u8, previous: u64) -> u64 {
     // A killed run may have published rows of events after the last that it marked visible.
-    (u64::from(shard) << 56 | system_time() as u64 / 64).max(previous.saturating_add(1 << 20))
+    ((u64::from(shard) << 56) | (system_time() as u64 / 64)).max(previous.saturating_add(1 << 20))
 }
 
 impl Outlets {

@@ -117,7 +117,7 @@ impl Venue for Binance {
     }
 
     fn opened(&self, url: &str, out: &mut Output) {
-        let bare = || Some(url.split_once("/ws/")?.1.split('?').next()?);
+        let bare = || url.split_once("/ws/")?.1.split('?').next();
         for stream in query(url, "streams").or_else(bare).unwrap_or("").split('/') {
             if let Some((symbol, name)) = percent_decode_str(stream).decode_utf8_lossy().split_once('@')
                 && let Some(channel) = channel(name.as_bytes())
