@@ -6,7 +6,7 @@ use crate::support::assert_near;
 use crate::support::binance::{Script, USDM, time};
 use crate::support::inputs::{mixed_market, record};
 use crate::support::replay::Replay;
-use crate::support::rows::{Row, ints, nums};
+use crate::support::rows::{Row, Sides, ints, nums};
 use crate::support::truth::top_at;
 
 #[test]
@@ -38,7 +38,7 @@ fn with_an_interval_there_is_one_row_a_period_but_invalidity_shows_at_once() {
 }
 
 /// Keeps a book as a reader would, from its first snapshot on, and gives its best ten after each whole message.
-fn rebuild(changes: &[Row]) -> Vec<(&Row, [Vec<(f64, f64)>; 2])> {
+fn rebuild(changes: &[Row]) -> Vec<(&Row, Sides)> {
     let mut sides = [BTreeMap::new(), BTreeMap::new()];
     let begins_snapshot = |row: &Row| row.int("action") as u64 == BookChange::CLEAR && row.int("side") == 1;
     let mut tops = Vec::new();

@@ -32,5 +32,5 @@ pub fn assert_near(actual: f64, expected: f64) {
 /// Prints past the test harness, which hides the output of a test that passes.
 pub fn note_skipped(what: &str) {
     use std::io::Write;
-    writeln!(std::io::stderr(), "skipped: {what}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {what}\n").as_bytes()).unwrap();
 }

@@ -8,6 +8,9 @@ use std::sync::Arc;
 use tickwell_tables::rows::{FEED_EVENTS, Header, instrument_id};
 use tickwell_tables::{Schema, Value};
 
+/// Prices and sizes, best first: bids, then asks.
+pub type Sides = [Vec<(f64, f64)>; 2];
+
 #[derive(Clone)]
 pub struct Row {
     schema: Arc<Schema>,
@@ -64,7 +67,7 @@ impl Row {
         (0..).map_while(level).collect()
     }
 
-    pub fn sides(&self) -> [Vec<(f64, f64)>; 2] {
+    pub fn sides(&self) -> Sides {
         [self.levels("bid"), self.levels("ask")]
     }
 
