@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use clap::ValueEnum;
 
 use super::{duration, speed, stop_on_signal};
-use crate::sim::{Fault, Options, Server, Source, Synthetic};
+use crate::sim::{Fault, Options, ServedFeed, Server, Source, Synthetic};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +31,12 @@ pub struct Args {
     /// Misbehave about this often [default: every 10s]. Can be repeated
     #[arg(long, value_name = "KIND[:EVERY]", value_parser = fault)]
     fault: Vec<(Fault, Duration)>,
+    /// Close each WebSocket connection at this age
+    #[arg(long, value_name = "AGE", value_parser = duration)]
+    lifetime: Option<Duration>,
+    /// What the throttle fault asks for
+    #[arg(long, value_name = "SECONDS", default_value_t = 2)]
+    retry_after: u32,
 }
 
 fn market(text: &str) -> Result<(String, String), String> {
@@ -59,9 +65,9 @@ pub fn feed_sections(server: &Server, ca_file: Option<&Path>) -> anyhow::Result<
         // JSON's strings and lists are also TOML's.
         trust = format!("ca_file = {}\n", serde_json::to_string(&std::path::absolute(path)?)?);
     }
-    let (ws_url, rest_url) = (server.ws_url(), server.rest_url());
     let sections = server.feeds().into_iter().map(|feed| {
-        let (venue, symbols, trades) = (feed.venue, serde_json::json!(feed.symbols), feed.trades);
+        let ServedFeed { venue, symbols, trades, ws_url, rest_url } = feed;
+        let symbols = serde_json::json!(symbols);
         format!(
             "[[feed]]\nvenue = \"{venue}\"\nsymbols = {symbols}\ntrades = \"{trades}\"\n\
              ws_url = \"{ws_url}\"\nrest_url = \"{rest_url}\"\n{trust}\n"
@@ -80,6 +86,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         tls: args.tls.is_some(),
         speed: args.speed,
         faults: args.fault,
+        lifetime: args.lifetime,
+        retry_after: args.retry_after,
         ..Options::new(source)
     };
     let server = Server::start(options)?;

@@ -47,14 +47,14 @@ impl<N: Copy + Default + Ord> Book<N> {
         Self { sides: [bids.into_iter().collect(), asks.into_iter().collect()] }
     }
 
-    /// A size of zero deletes the level.
-    pub fn set(&mut self, side: Side, price: N, size: N) {
+    /// A size of zero deletes the level. Returns the size before.
+    pub fn set(&mut self, side: Side, price: N, size: N) -> N {
         let levels = &mut self.sides[side as usize];
-        if size == N::default() {
-            levels.remove(&price);
-        } else {
-            levels.insert(price, size);
-        }
+        if size == N::default() { levels.remove(&price) } else { levels.insert(price, size) }.unwrap_or_default()
+    }
+
+    pub fn size_at(&self, side: Side, price: N) -> N {
+        self.sides[side as usize].get(&price).copied().unwrap_or_default()
     }
 
     pub fn depth(&self, side: Side) -> usize {
@@ -74,8 +74,17 @@ impl<N: Copy + Default + Ord> Book<N> {
 
     /// The best price that is no better than `price`.
     pub fn price_from(&self, side: Side, price: N) -> Option<N> {
+        self.nearest(side, price, side == Side::Bid)
+    }
+
+    /// The worst price that is no worse than `price`.
+    pub fn price_up_to(&self, side: Side, price: N) -> Option<N> {
+        self.nearest(side, price, side == Side::Ask)
+    }
+
+    fn nearest(&self, side: Side, price: N, downward: bool) -> Option<N> {
         let levels = &self.sides[side as usize];
-        let level = if side == Side::Bid { levels.range(..=price).next_back() } else { levels.range(price..).next() };
+        let level = if downward { levels.range(..=price).next_back() } else { levels.range(price..).next() };
         level.map(|(&price, _)| price)
     }
 }

@@ -1,6 +1,7 @@
 //! Exact prices and sizes.
 
 use std::cmp::Ordering;
+use std::fmt;
 use std::iter::repeat_n;
 
 use serde::de::{Deserialize, Deserializer, Error};
@@ -35,27 +36,53 @@ impl Decimal {
         Self::new(self.units.saturating_mul(count.into()), self.places)
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        let places = self.places.max(other.places);
+        Self::new(self.units_at(places) + other.units_at(places), places)
+    }
+
+    pub fn product(self, other: Self) -> Self {
+        Self::new(self.units * other.units, self.places + other.places)
+    }
+
+    /// The digits without the point and the leading zeros.
+    pub fn units(self) -> u128 {
+        self.units
+    }
+
+    pub fn padded(self, min_places: usize) -> Self {
+        Self::new(self.units_at(min_places), self.places.max(min_places))
+    }
+
+    /// Without trailing zeros.
+    pub fn trimmed(mut self) -> Self {
+        while self.places > 0 && self.units.is_multiple_of(10) {
+            self = Self::new(self.units / 10, self.places - 1);
+        }
+        self
+    }
+
     /// The nearest `f64` for up to 15 digits, where both operands are exact and the division rounds once.
     pub fn to_f64(self) -> f64 {
         self.units as f64 / 10u64.pow(self.places as u32) as f64
     }
 
-    /// Appends the number, padded with zeros to at least `min_places`.
-    pub fn write(self, min_places: usize, out: &mut String) {
+    fn units_at(self, places: usize) -> u128 {
+        self.units.saturating_mul(10u128.pow(places.saturating_sub(self.places) as u32))
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(self.units);
         let (whole, fraction) = digits.split_at(digits.len().saturating_sub(self.places));
-        out.push_str(if whole.is_empty() { "0" } else { whole });
-        if self.places.max(min_places) > 0 {
-            out.push('.');
-            out.extend(repeat_n('0', self.places - fraction.len()));
-            out.push_str(fraction);
-            out.extend(repeat_n('0', min_places.saturating_sub(self.places)));
+        out.write_str(if whole.is_empty() { "0" } else { whole })?;
+        if self.places > 0 {
+            out.write_str(".")?;
+            repeat_n("0", self.places - fraction.len()).try_for_each(|zero| out.write_str(zero))?;
         }
-    }
-
-    fn units_at(self, places: usize) -> u128 {
-        self.units.saturating_mul(10u128.pow(places.saturating_sub(self.places) as u32))
+        out.write_str(fraction)
     }
 }
 

@@ -4,10 +4,14 @@ use std::time::{Duration, Instant};
 
 use tungstenite::protocol::frame::coding::{Data, OpCode};
 
-use super::event::Channel;
-use super::hub::Hub;
+use super::catalog::Listing;
+use super::event::{Delta, Event, Level, Snapshot, Trade};
+use super::hub::{Hub, Message};
 use super::net::frame;
+use super::venue::{self, Dialect};
 
+pub const SNAPSHOT_DELAY: Duration = Duration::from_secs(1);
+const HUGE_BYTES: usize = 5 << 20;
 const OVERSIZED_BYTES: usize = 20 << 20;
 const FRAGMENTS: usize = 3;
 
@@ -35,29 +39,98 @@ pub enum Fault {
     Freeze,
     /// Answer a snapshot request with an old book
     StaleSnapshot,
-    /// Answer a REST request with 429 and Retry-After: 2
+    /// Answer a REST request as the venue does when throttling, with Retry-After
     Throttle,
     /// Answer a REST request with 503
     HttpError,
+    /// Send the venue's shutdown notice, if it has one, and close the open connections 2 s later
+    ShutdownNotice,
+    /// Drop the oldest connection without a close frame
+    DisconnectOne,
+    /// Acknowledge a subscription request and send nothing for it
+    SilentSubscription,
+    /// Silence the current subscriptions, while pongs and heartbeats go on
+    MuteData,
+    /// Silence the current subscriptions to trades
+    MuteTrades,
+    /// Send a snapshot 1 s late
+    SnapshotLate,
+    /// Send an in-stream snapshot twice
+    SnapshotTwice,
+    /// Withhold a snapshot
+    SnapshotNever,
+    /// Send an in-stream snapshot before its acknowledgement
+    SnapshotBeforeAck,
+    /// Send a record with price 0 and size 0 in place of a trade
+    ZeroTrade,
+    /// Pad a book message to 5 MB with distant levels, and fragment it
+    Huge,
+    /// Take each venue's last symbol out of its metadata, and silence it
+    Delist,
 }
 
 impl Fault {
-    /// Whether this can happen to a message on the channel.
-    pub(super) fn hits(self, channel: &Channel) -> bool {
+    /// Whether the fault can happen on the venue. One that cannot stays armed for another venue.
+    pub fn applies_to(self, venue: &str) -> bool {
+        venue::dialect(venue).is_ok_and(|dialect| self.suits(dialect))
+    }
+
+    pub(super) fn suits(self, dialect: &dyn Dialect) -> bool {
+        let (habits, in_stream) = (dialect.habits(), dialect.rest_books().is_none());
         match self {
-            Fault::DropDelta | Fault::Crossed => *channel == Channel::Depth,
-            Fault::DropTrade => matches!(channel, Channel::Fills | Channel::Aggregates),
-            Fault::Duplicate | Fault::Malformed | Fault::Binary | Fault::Oversized | Fault::Fragmented => true,
-            Fault::Disconnect | Fault::Freeze | Fault::StaleSnapshot | Fault::Throttle | Fault::HttpError => false,
+            Fault::SnapshotTwice => in_stream,
+            Fault::SnapshotBeforeAck => in_stream && !habits.acknowledges_last,
+            Fault::StaleSnapshot => habits.chains_books,
+            _ => true,
         }
     }
+
+    /// Whether this can happen to the message.
+    pub(super) fn hits(self, message: &Message) -> bool {
+        let channel = &message.topic.channel;
+        match self {
+            Fault::DropDelta => channel.is_depth(),
+            Fault::Crossed | Fault::Huge => {
+                matches!(message.event, Some(Event::Delta(_))) && message.best_ask.is_some()
+            }
+            Fault::DropTrade => channel.is_trades(),
+            Fault::ZeroTrade => channel.is_trades() && message.event.is_some(),
+            Fault::Duplicate | Fault::Malformed | Fault::Binary | Fault::Oversized | Fault::Fragmented => true,
+            _ => false,
+        }
+    }
+
+    /// The event that goes out instead, for a fault that changes what a message says.
+    pub(super) fn falsify(self, event: &Event, best_ask: Level, listing: &Listing) -> Option<Event> {
+        // So far above the market that no later delta happens to touch it.
+        let far = best_ask.0.times(2);
+        let mut event = event.clone();
+        match (self, &mut event) {
+            (Fault::Crossed, Event::Delta(delta)) => delta.bids.insert(0, (far, best_ask.1)),
+            (Fault::Huge, Event::Delta(Delta { asks, .. }) | Event::Book(Snapshot { asks, .. })) => {
+                // A venue that keeps a window of the book can only say that there is nothing out there.
+                let size = listing.lot.times(listing.dialect.habits().sends_whole_book().into());
+                let level = |index| (far.plus(listing.tick.times(index)), size);
+                let level_bytes = listing.dialect.habits().level_overhead + format!("{far}{size}").len();
+                asks.extend((0..(HUGE_BYTES / level_bytes) as u64).map(level));
+            }
+            (Fault::ZeroTrade, Event::Fills(fills)) => zero(fills.first_mut()?),
+            (Fault::ZeroTrade, Event::Aggregate(trade)) => zero(trade),
+            _ => return None,
+        }
+        Some(event)
+    }
+}
+
+fn zero(trade: &mut Trade) {
+    (trade.price, trade.size) = Default::default();
 }
 
 /// Appends the frames that carry `text`, as `fault` leaves them.
 pub fn write_message(text: &str, fault: Option<Fault>, out: &mut Vec<u8>) {
     match fault {
         Some(Fault::DropDelta | Fault::DropTrade) => return,
-        Some(Fault::Fragmented) => return write_fragments(text, out),
+        Some(Fault::Fragmented | Fault::Huge) => return write_fragments(text, out),
         Some(Fault::Duplicate) => frame::write_text(text, out),
         Some(Fault::Malformed) => frame::write_text(&text[..text.floor_char_boundary(text.len() / 2)], out),
         Some(Fault::Binary) => frame::write(OpCode::Data(Data::Binary), true, &[0x00, 0xff, 0xfe, 0x80], out),

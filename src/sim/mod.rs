@@ -16,6 +16,8 @@ mod playback;
 mod record;
 mod server;
 mod source;
+mod tape;
+mod truth;
 mod venue;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -26,8 +28,9 @@ pub use book::Top;
 pub use catalog::ServedFeed;
 pub use faults::Fault;
 pub use hub::Stats;
-pub use record::{TrueTrade, Truth, write_capture};
+pub use record::write_capture;
 pub use server::Server;
+pub use truth::{TrueFunding, TrueLiquidation, TrueTrade, Truth};
 
 #[derive(Clone, Debug)]
 pub enum Source {
@@ -54,7 +57,12 @@ pub struct Options {
     pub speed: f64,
     /// Each is injected about that often, in wall time, until the source ends.
     pub faults: Vec<(Fault, Duration)>,
+    /// On venues whose server sends ping frames.
     pub ping_interval: Duration,
+    /// WebSocket connections are closed at this age.
+    pub lifetime: Option<Duration>,
+    /// The seconds that `Fault::Throttle` asks for.
+    pub retry_after: u32,
     /// Holds a synthetic market until every instrument's depth and trades have a subscriber.
     pub wait_for_subscribers: bool,
 }
@@ -69,6 +77,8 @@ impl Options {
             speed: 1.0,
             faults: Vec::new(),
             ping_interval: Duration::from_secs(20),
+            lifetime: None,
+            retry_after: 2,
             wait_for_subscribers: false,
         }
     }

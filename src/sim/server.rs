@@ -13,7 +13,7 @@ use super::hub::{Hub, Stats};
 use super::market::LiveMarket;
 use super::net::{Listener, Service, tls};
 use super::playback::Playback;
-use super::source::Player;
+use super::source::{Player, wall_clock};
 use super::{Options, Source};
 
 /// A running exchange. Dropping it closes every connection and joins its threads.
@@ -27,14 +27,15 @@ pub struct Server {
 
 impl Server {
     pub fn start(options: Options) -> anyhow::Result<Server> {
-        let Options { source, listen, tls, speed, faults, ping_interval, wait_for_subscribers } = options;
+        let Options { source, listen, tls, speed, faults, ping_interval, lifetime, retry_after, wait_for_subscribers } =
+            options;
         ensure!(speed > 0.0, "the speed must be above zero, not {speed}");
         ensure!(!ping_interval.is_zero(), "the ping interval must be above zero");
         ensure!(faults.iter().all(|(_, period)| !period.is_zero()), "the time between faults must be above zero");
 
         let (player, catalog, seed): (Arc<dyn Player>, _, _) = match source {
             Source::Synthetic(synthetic) => {
-                let (market, catalog) = LiveMarket::open(&synthetic, wait_for_subscribers)?;
+                let (market, catalog) = LiveMarket::open(&synthetic, wait_for_subscribers, wall_clock())?;
                 (Arc::new(market), catalog, synthetic.seed)
             }
             Source::Capture(path) => {
@@ -46,8 +47,9 @@ impl Server {
         let (tls, ca_pem) = identity.unzip();
         let listener = Listener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
 
-        let hub = Arc::new(Hub::new(catalog));
-        let service = Service { hub: Arc::clone(&hub), player: Arc::clone(&player), tls, ping_interval };
+        let hub = Arc::new(Hub::new(catalog, Arc::clone(&player)));
+        let service =
+            Service { hub: Arc::clone(&hub), player: Arc::clone(&player), tls, ping_interval, lifetime, retry_after };
         let (address, listener_waker) = (listener.address()?, listener.waker());
         let mut server = Server { address, ca_pem, hub, listener_waker, threads: Vec::new() };
         server.spawn("sim-listener", move |_| listener.serve(&service))?;
@@ -83,7 +85,7 @@ impl Server {
     }
 
     pub fn feeds(&self) -> Vec<ServedFeed> {
-        self.hub.catalog.feeds()
+        self.hub.catalog.feeds(&self.ws_url(), &self.rest_url())
     }
 
     /// Injects the fault once, at the next chance. A message fault waits for a message that has a subscriber.

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use super::event::Snapshot;
+use super::event::{Event, Snapshot, Topic, Trade};
 use super::hub::Hub;
+use super::tape::TapeQuery;
 
 /// Events closer together than this leave in one batch, which spares the processor a wake-up for each.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(200);
@@ -17,6 +18,16 @@ pub trait Player: Send + Sync {
 
     /// The earliest book: true at its update id, but of no use to a client that has missed anything since.
     fn first_snapshot(&self, market: usize, limit: usize) -> Option<Snapshot>;
+
+    /// What a new subscriber is told first, and the last step that it covers.
+    fn summary(&self, _topic: &Topic) -> Option<(u64, Event)> {
+        None
+    }
+
+    /// Recent trades, oldest first.
+    fn history(&self, _market: usize, _query: &TapeQuery) -> Vec<Trade> {
+        Vec::new()
+    }
 }
 
 /// Nanoseconds since the epoch.

@@ -1,44 +1,32 @@
 //! Where the source's thread meets the connections' threads: one lock, and every wait on it.
 
+mod conversation;
+mod delivery;
+mod stats;
 mod switchboard;
 
-use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use mio::Waker;
-
-pub use switchboard::{ClientId, Message};
+pub use delivery::Message;
+pub use stats::Stats;
+pub use switchboard::{Client, ClientId, Switchboard};
 
 use super::catalog::Catalog;
 use super::event::Channel;
 use super::faults::Fault;
-use super::venue::Session;
-use switchboard::{BACKLOG_BYTES, Switchboard};
+use super::source::{Player, wall_clock};
+use super::venue::{Dialect, Query};
+use stats::keep;
+use switchboard::BACKLOG_BYTES;
 
 /// A source that never sleeps hands its frames over this often.
 const MESSAGES_PER_FLUSH: usize = 128;
-const REQUESTS_KEPT: usize = 4096;
 const POISONED: &str = "a simulator thread panicked";
 
-#[derive(Clone, Debug, Default)]
-pub struct Stats {
-    /// WebSocket connections accepted.
-    pub connections: u64,
-    /// Pongs that matched a ping.
-    pub pongs: u64,
-    /// Market data messages sent, counted once per subscriber.
-    pub frames: u64,
-    /// Faults that have taken effect.
-    pub faults: u64,
-    /// The latest REST requests, oldest first: when each was answered, its path and query, and the status.
-    pub requests: Vec<(Instant, String, u16)>,
-}
-
-#[derive(Default)]
 struct State {
     board: Switchboard,
-    requests: VecDeque<(Instant, String, u16)>,
     unflushed: usize,
     ended: bool,
     finished: bool,
@@ -47,7 +35,7 @@ struct State {
 }
 
 pub struct Hub {
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -56,8 +44,11 @@ type Guard<'a> = MutexGuard<'a, State>;
 
 /// The server's side.
 impl Hub {
-    pub fn new(catalog: Catalog) -> Self {
-        Self { catalog, state: Mutex::default(), changed: Condvar::new() }
+    pub fn new(catalog: Catalog, player: Arc<dyn Player>) -> Self {
+        let catalog = Arc::new(catalog);
+        let board = Switchboard::new(Arc::clone(&catalog), player);
+        let state = State { board, unflushed: 0, ended: false, finished: false, failure: None, stopping: false };
+        Self { catalog, state: Mutex::new(state), changed: Condvar::new() }
     }
 
     pub fn inject(&self, fault: Fault) {
@@ -100,7 +91,7 @@ impl Hub {
 
     pub fn stats(&self) -> Stats {
         let state = self.lock();
-        Stats { requests: state.requests.iter().cloned().collect(), ..state.board.stats }
+        Stats { open_connections: state.board.clients.len(), ..state.board.stats.clone() }
     }
 
     /// Returns early if the server stops.
@@ -135,9 +126,9 @@ impl Hub {
         !self.wait(|state| state.board.has_listeners()).stopping
     }
 
-    /// Waits until all trades, and all of `channels`, have a subscriber.
-    pub fn wait_for_subscribers(&self, channels: &[Channel], patience: Duration) {
-        self.wait_at_most(patience, |state| self.catalog.is_covered(channels, |topic| state.board.is_heard(topic)));
+    /// Waits until every instrument has a subscriber to each of these kinds of channel.
+    pub fn wait_for_subscribers(&self, kinds: &[fn(&Channel) -> bool], patience: Duration) {
+        self.wait_at_most(patience, |state| self.catalog.is_covered(kinds, |topic| state.board.is_heard(topic)));
     }
 
     pub fn publish(&self, message: &Message) {
@@ -171,9 +162,16 @@ impl Hub {
 
 /// A connection's side.
 impl Hub {
-    /// The session's subscriptions take effect at once, and their frames follow `handshake`.
-    pub fn join(&self, session: Box<dyn Session>, waker: Arc<Waker>, handshake: Vec<u8>) -> ClientId {
-        self.change(|state| state.board.join(session, waker, handshake, &self.catalog))
+    pub fn join(&self, client: Client, peer: SocketAddr) -> ClientId {
+        self.change(|state| {
+            keep(&mut state.board.stats.peers, peer);
+            state.board.join(client, wall_clock())
+        })
+    }
+
+    /// Does what has fallen due. Returns why the connection has to close, if it has.
+    pub fn tick(&self, client: ClientId) -> Option<&'static str> {
+        self.lock().board.tick(client, wall_clock())
     }
 
     pub fn leave(&self, client: ClientId) {
@@ -181,7 +179,7 @@ impl Hub {
     }
 
     pub fn command(&self, client: ClientId, text: &str) {
-        self.change(|state| state.board.command(client, text, &self.catalog));
+        self.change(|state| state.board.command(client, text, wall_clock()));
     }
 
     /// Queues whole frames behind those already published.
@@ -215,11 +213,21 @@ impl Hub {
         self.lock().board.take_fault(|fault| among.contains(&fault))
     }
 
-    pub fn log_request(&self, target: &str, status: u16) {
-        let requests = &mut self.lock().requests;
-        if requests.len() == REQUESTS_KEPT {
-            requests.pop_front();
+    pub fn blame(&self, dialect: &dyn Dialect, violation: &str) {
+        self.lock().board.stats.blame(dialect.venue(), violation);
+    }
+
+    /// Counts a REST request against the venue's budget.
+    pub fn charge(&self, dialect: &dyn Dialect, query: &Query) {
+        if let Some((limit, cost)) = dialect.cost(query) {
+            let board = &mut self.lock().board;
+            board.meters.charge(dialect.venue(), limit, cost, &mut board.stats);
         }
-        requests.push_back((Instant::now(), target.to_owned(), status));
+    }
+
+    pub fn log_request(&self, peer: SocketAddr, target: &str, status: u16) {
+        let stats = &mut self.lock().board.stats;
+        keep(&mut stats.rest_peers, peer);
+        keep(&mut stats.requests, (Instant::now(), target.to_owned(), status));
     }
 }

@@ -1,49 +1,104 @@
-//! Who is subscribed to what, the bytes queued for each client, and the faults that wait for a chance.
+//! Who is connected, the bytes queued for each client, and the faults that wait for a chance.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use mio::Waker;
 
-use super::Stats;
+use super::stats::{Meters, Stats};
 use crate::sim::catalog::Catalog;
-use crate::sim::event::{Level, Payload, Topic};
+use crate::sim::event::{Channel, Topic};
 use crate::sim::faults::{self, Fault};
-use crate::sim::net::frame;
-use crate::sim::venue::Session;
+use crate::sim::source::{Player, wall_clock};
+use crate::sim::tape::TapeQuery;
+use crate::sim::venue::{Dialect, Session, Subscriptions};
 
 /// With this much queued for one client, the source waits.
 pub const BACKLOG_BYTES: usize = 256 << 10;
 
 /// Replies cannot wait, so a client that asks for this much and reads none of it is dropped.
-const MAX_QUEUED_BYTES: usize = 64 << 20;
+const MAX_QUEUED_BYTES: usize = 256 << 20;
+const SHUTDOWN_WARNING_NS: i64 = 2_000_000_000;
 
 pub type ClientId = u64;
 
-pub struct Message<'a> {
-    pub topic: Topic,
-    pub payload: Payload<'a>,
-    /// What a false bid has to cross, if the book is known.
-    pub best_ask: Option<Level>,
-}
-
-struct Client {
-    session: Box<dyn Session>,
-    waker: Arc<Waker>,
+/// Times are nanoseconds since the epoch.
+pub struct Client {
+    pub(super) dialect: &'static dyn Dialect,
+    pub(super) session: Box<dyn Session>,
+    waker: Option<Arc<Waker>>,
     /// Whole WebSocket frames.
     queued: Vec<u8>,
     /// The connection has collected bytes and not yet come back for more.
     writing: bool,
-    frozen: bool,
+    pub(super) frozen: bool,
+    pub(super) subscriptions: Subscriptions,
+    pub(super) meters: Meters,
+    /// When each is due, and the subscription's name and topic.
+    pub(super) late_snapshots: Vec<(i64, String, Topic)>,
+    pub(super) subscribe_by: Option<i64>,
+    pub(super) closes_at: Option<i64>,
+    pub(super) next_beat: i64,
+    /// Heartbeat periods that have ended since the last message, in either direction.
+    pub(super) quiet_beats: u64,
 }
 
-#[derive(Default)]
+impl Client {
+    /// `queued` goes out ahead of any frame.
+    pub fn new(
+        dialect: &'static dyn Dialect,
+        session: Box<dyn Session>,
+        waker: Option<Arc<Waker>>,
+        queued: Vec<u8>,
+        closes_at: Option<i64>,
+    ) -> Self {
+        Self {
+            dialect,
+            session,
+            waker,
+            queued,
+            writing: false,
+            frozen: false,
+            subscriptions: Subscriptions::new(),
+            meters: Meters::default(),
+            late_snapshots: Vec::new(),
+            subscribe_by: None,
+            closes_at,
+            next_beat: 0,
+            quiet_beats: 0,
+        }
+    }
+
+    /// Returns whether the fault let anything out.
+    pub(super) fn say(&mut self, text: &mut String, fault: Option<Fault>) -> bool {
+        self.session.seal(text);
+        self.quiet_beats = 0;
+        let before = self.queued.len();
+        faults::write_message(text, fault, &mut self.queued);
+        self.queued.len() > before
+    }
+}
+
+pub(super) struct Listener {
+    pub client: ClientId,
+    /// The client's name for the topic.
+    pub name: String,
+    /// The source's steps up to this one are in the snapshot that the client got.
+    pub after_step: u64,
+    pub muted: bool,
+}
+
 pub struct Switchboard {
-    clients: BTreeMap<ClientId, Client>,
-    /// Each subscriber with its own name for the topic. No list is empty.
-    listeners: HashMap<Topic, Vec<(ClientId, String)>>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) player: Arc<dyn Player>,
+    pub(super) clients: BTreeMap<ClientId, Client>,
+    /// No list is empty.
+    pub(super) listeners: HashMap<Topic, Vec<Listener>>,
+    /// By market: the id of the last fill that was published, if known.
+    pub(super) last_fills: Vec<Option<u64>>,
+    pub(super) meters: Meters,
+    pub(super) text: String,
     armed: Vec<Fault>,
-    text: String,
     pub stats: Stats,
 }
 
@@ -54,75 +109,43 @@ pub fn wake(waker: &Waker) {
 }
 
 impl Switchboard {
-    pub fn join(
-        &mut self,
-        session: Box<dyn Session>,
-        waker: Arc<Waker>,
-        queued: Vec<u8>,
-        catalog: &Catalog,
-    ) -> ClientId {
-        self.stats.connections += 1;
-        let id = self.stats.connections;
-        self.clients.insert(id, Client { session, waker, queued, writing: false, frozen: false });
-        self.subscribe(id, catalog);
-        id
-    }
-
-    pub fn leave(&mut self, id: ClientId) {
-        self.clients.remove(&id);
-        self.unsubscribe(id);
-    }
-
-    pub fn command(&mut self, id: ClientId, text: &str, catalog: &Catalog) {
-        let Some(client) = self.clients.get_mut(&id).filter(|client| !client.frozen) else { return };
-        let mut reply = Vec::new();
-        frame::write_text(&client.session.command(text), &mut reply);
-        self.unsubscribe(id);
-        self.subscribe(id, catalog);
-        self.send(id, &reply);
-    }
-
-    fn subscribe(&mut self, id: ClientId, catalog: &Catalog) {
-        for (topic, name) in self.clients[&id].session.subscriptions(catalog) {
-            self.listeners.entry(topic).or_default().push((id, name));
+    pub fn new(catalog: Arc<Catalog>, player: Arc<dyn Player>) -> Self {
+        let last_fill = |market| player.history(market, &TapeQuery::latest(1)).pop().map(|fill| fill.id);
+        Self {
+            last_fills: (0..catalog.listings.len()).map(last_fill).collect(),
+            catalog,
+            player,
+            clients: BTreeMap::new(),
+            listeners: HashMap::new(),
+            meters: Meters::default(),
+            text: String::new(),
+            armed: Vec::new(),
+            stats: Stats::default(),
         }
     }
 
-    fn unsubscribe(&mut self, id: ClientId) {
+    pub fn leave(&mut self, id: ClientId) {
+        if let Some(waker) = self.clients.remove(&id).and_then(|client| client.waker) {
+            wake(&waker);
+        }
         self.listeners.retain(|_, listeners| {
-            listeners.retain(|listener| listener.0 != id);
+            listeners.retain(|listener| listener.client != id);
             !listeners.is_empty()
         });
     }
 
     pub fn send(&mut self, id: ClientId, frames: &[u8]) {
-        match self.clients.get_mut(&id) {
-            Some(client) if client.queued.len() > MAX_QUEUED_BYTES => self.leave(id),
-            Some(client) if !client.frozen => client.queued.extend_from_slice(frames),
-            _ => {}
+        if let Some(client) = self.responsive(id) {
+            client.queued.extend_from_slice(frames);
         }
     }
 
-    pub fn deliver(&mut self, message: &Message) {
-        if !self.is_heard(&message.topic) {
-            return;
+    /// The client, if it is to be answered.
+    pub(super) fn responsive(&mut self, id: ClientId) -> Option<&mut Client> {
+        if self.clients.get(&id)?.queued.len() > MAX_QUEUED_BYTES {
+            self.leave(id);
         }
-        self.strike_connections();
-        let possible = |fault| fault != Fault::Crossed || message.best_ask.is_some();
-        let heard = self.has_listeners();
-        let fault = self.take_fault(|fault| heard && fault.hits(&message.topic.channel) && possible(fault));
-        for (id, name) in self.listeners.get(&message.topic).into_iter().flatten() {
-            let Some(client) = self.clients.get_mut(id) else { continue };
-            self.text.clear();
-            client.session.render(name, message.payload, &mut self.text);
-            if let (Some(Fault::Crossed), Some((price, size))) = (fault, message.best_ask) {
-                // So far above the market that no later delta happens to repair it.
-                client.session.insert_bid((price.times(2), size), &mut self.text);
-            }
-            let before = client.queued.len();
-            faults::write_message(&self.text, fault, &mut client.queued);
-            self.stats.frames += u64::from(client.queued.len() > before);
-        }
+        self.clients.get_mut(&id).filter(|client| !client.frozen)
     }
 
     pub fn collect(&mut self, id: ClientId, written: &mut Vec<u8>) {
@@ -136,7 +159,7 @@ impl Switchboard {
 
     pub fn arm(&mut self, fault: Fault) {
         self.armed.push(fault);
-        self.strike_connections();
+        self.strike();
     }
 
     pub fn take_fault(&mut self, fits: impl Fn(Fault) -> bool) -> Option<Fault> {
@@ -145,28 +168,69 @@ impl Switchboard {
         Some(self.armed.remove(index))
     }
 
-    fn strike_connections(&mut self) {
-        if self.armed.is_empty() || self.live_clients().next().is_none() {
+    /// Lets a fault take effect that needs no message, only something to hit.
+    pub(super) fn strike(&mut self) {
+        if self.armed.is_empty() {
             return;
         }
-        match self.take_fault(|fault| matches!(fault, Fault::Disconnect | Fault::Freeze)) {
-            Some(Fault::Freeze) => {
+        let oldest = self.clients.iter().find(|(_, client)| !client.frozen).map(|(&id, _)| id);
+        let is_sounding = |kind: fn(&Channel) -> bool| {
+            let mut topics = self.listeners.iter().filter(|(topic, _)| kind(&topic.channel));
+            topics.any(|(_, listeners)| listeners.iter().any(|listener| !listener.muted))
+        };
+        let is_ready = |fault: &Fault| match fault {
+            Fault::Disconnect | Fault::DisconnectOne | Fault::Freeze | Fault::ShutdownNotice => oldest.is_some(),
+            Fault::MuteData => is_sounding(|_| true),
+            Fault::MuteTrades => is_sounding(Channel::is_trades),
+            Fault::Delist => true,
+            _ => false,
+        };
+        let Some(ready) = self.armed.iter().copied().find(is_ready) else { return };
+        self.take_fault(|fault| fault == ready);
+        match ready {
+            Fault::Freeze => {
                 self.listeners.clear();
                 self.clients.values_mut().for_each(|client| client.frozen = true);
             }
-            Some(_) => self.disconnect_all(),
-            None => {}
+            Fault::DisconnectOne => oldest.into_iter().for_each(|id| self.leave(id)),
+            Fault::ShutdownNotice => self.announce_shutdown(wall_clock()),
+            Fault::MuteData => self.mute(|_| true),
+            Fault::MuteTrades => self.mute(Channel::is_trades),
+            Fault::Delist => {
+                let last_listings = self.catalog.dialects().filter_map(|dialect| self.catalog.listed_on(dialect).pop());
+                last_listings.for_each(|listing| listing.delist());
+            }
+            _ => self.disconnect_all(),
         }
+    }
+
+    fn announce_shutdown(&mut self, now: i64) {
+        let shutdown = now + SHUTDOWN_WARNING_NS;
+        for client in self.clients.values_mut().filter(|client| !client.frozen) {
+            let closes_at = *client.closes_at.insert(client.closes_at.map_or(shutdown, |due| due.min(shutdown)));
+            if let Some(mut notice) = client.session.shutdown_notice(now, closes_at) {
+                client.say(&mut notice, None);
+            }
+        }
+        self.wakers_with_work().iter().for_each(|waker| wake(waker));
+    }
+
+    fn mute(&mut self, kind: fn(&Channel) -> bool) {
+        let topics = self.listeners.iter_mut().filter(|(topic, _)| kind(&topic.channel));
+        topics.flat_map(|(_, listeners)| listeners).for_each(|listener| listener.muted = true);
     }
 
     pub fn disconnect_all(&mut self) {
         self.listeners.clear();
-        std::mem::take(&mut self.clients).values().for_each(|client| wake(&client.waker));
+        std::mem::take(&mut self.clients)
+            .into_values()
+            .filter_map(|client| client.waker)
+            .for_each(|waker| wake(&waker));
     }
 
     pub fn wakers_with_work(&self) -> Vec<Arc<Waker>> {
         let idle = self.clients.values().filter(|client| !client.writing && !client.queued.is_empty());
-        idle.map(|client| Arc::clone(&client.waker)).collect()
+        idle.filter_map(|client| client.waker.clone()).collect()
     }
 
     pub fn is_armed(&self, fault: Fault) -> bool {

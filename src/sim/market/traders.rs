@@ -48,7 +48,7 @@ impl Traders {
             opening_price,
             fair_price: opening_price,
             spacing: ((opening_price * SPACING) as i64).max(1),
-            median_lots: profile.order_notional / profile.opening_price / profile.lot.to_f64(),
+            median_lots: profile.order_notional / profile.opening_price / profile.base_per_lot(),
             depth: profile.habits.snapshot_limit + HIDDEN_LEVELS,
             pace: 1.0,
             mood_ends: 0,

@@ -9,7 +9,6 @@ use crate::sim::venue::{Response, Target};
 
 /// Room for a URL that names a thousand streams.
 const MAX_HEAD_BYTES: usize = 128 << 10;
-const RETRY_AFTER_SECONDS: u32 = 2;
 
 pub struct Request {
     pub is_get: bool,
@@ -57,10 +56,10 @@ fn interpret(head: &httparse::Request) -> Request {
 }
 
 pub fn write_response(response: &Response, keep_alive: bool, stream: &mut impl Write) -> io::Result<()> {
-    let Response { status, body } = response;
+    let Response { status, body, retry_after } = response;
     let reason = StatusCode::from_u16(*status).ok().and_then(|status| status.canonical_reason()).unwrap_or("");
     let connection = if keep_alive { "keep-alive" } else { "close" };
-    let retry = if *status == 429 { format!("Retry-After: {RETRY_AFTER_SECONDS}\r\n") } else { String::new() };
+    let retry = retry_after.map_or(String::new(), |seconds| format!("Retry-After: {seconds}\r\n"));
     let text = format!(
         "HTTP/1.1 {status} {reason}\r\nContent-Type: application/json;charset=UTF-8\r\nContent-Length: {}\r\n\
          Connection: {connection}\r\n{retry}\r\n{body}",

@@ -20,7 +20,7 @@ use mio::{Events, Interest, Poll, Token, Waker};
 
 use super::hub::Hub;
 use super::source::Player;
-use super::venue::Response;
+use super::venue::{Dialect, Response};
 use transport::Transport;
 
 /// The pause after a failed `accept`, which lets other connections free what it lacked.
@@ -32,6 +32,8 @@ pub struct Service {
     pub player: Arc<dyn Player>,
     pub tls: Option<Arc<rustls::ServerConfig>>,
     pub ping_interval: Duration,
+    pub lifetime: Option<Duration>,
+    pub retry_after: u32,
 }
 
 /// Sleeps until a non-blocking socket becomes ready or another thread calls.
@@ -119,17 +121,25 @@ impl Listener {
 
 /// Answers requests until the client leaves or upgrades to WebSocket.
 fn converse(socket: Arc<TcpStream>, service: &Service) -> anyhow::Result<()> {
+    let peer = socket.peer_addr()?;
     let mut transport = Transport::new(socket, service.tls.clone())?;
     let mut unread = Vec::new();
     while let Some(request) = http::read_request(&mut transport, &mut unread)? {
+        let open = |dialect: &'static dyn Dialect| Some((dialect, dialect.open(&request.target)?));
         let response = match &request.websocket_key {
-            None => rest::answer(&request, service),
-            Some(key) => match service.hub.catalog.dialects().find_map(|dialect| dialect.open(&request.target)) {
-                Some(Ok(session)) => return websocket::serve(transport, unread, key, session, service),
-                Some(Err(refusal)) => refusal,
-                None => Response::bare(404),
+            None => rest::answer(&request, peer, service),
+            Some(key) => match service.hub.catalog.dialects().find_map(open) {
+                Some((dialect, Ok(session))) => {
+                    return websocket::serve(transport, unread, key, dialect, session, service);
+                }
+                Some((dialect, Err(refusal))) => {
+                    service.hub.blame(dialect, &refusal.body);
+                    Some(refusal)
+                }
+                None => Some(Response::bare(404)),
             },
         };
+        let Some(response) = response else { break };
         http::write_response(&response, request.keep_alive, &mut transport)?;
         if !request.keep_alive {
             break;

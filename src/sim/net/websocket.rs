@@ -12,10 +12,14 @@ use tungstenite::{Error, Message, WebSocket};
 
 use super::transport::Transport;
 use super::{Readiness, Service, http};
-use crate::sim::hub::{ClientId, Hub};
-use crate::sim::venue::Session;
+use crate::sim::hub::{Client, ClientId, Hub};
+use crate::sim::source::wall_clock;
+use crate::sim::venue::{Dialect, Session};
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
+
+/// How often heartbeats and deadlines are looked at.
+const TICK: Duration = Duration::from_millis(25);
 
 /// A pong may take this many ping intervals, and never has to beat a stall of the machine.
 const PATIENCE_IN_PINGS: u32 = 3;
@@ -25,24 +29,40 @@ pub fn serve(
     transport: Transport,
     unread: Vec<u8>,
     key: &str,
+    dialect: &'static dyn Dialect,
     session: Box<dyn Session>,
     service: &Service,
 ) -> anyhow::Result<()> {
     transport.socket().set_nonblocking(true)?;
     let readiness = Readiness::of(transport.socket())?;
     let hub = &*service.hub;
-    let client = hub.join(session, Arc::clone(&readiness.waker), http::upgrade_response(key).into());
+    let closes_at = service.lifetime.and_then(|age| wall_clock().checked_add(age.as_nanos().try_into().ok()?));
+    let (waker, handshake) = (Some(Arc::clone(&readiness.waker)), http::upgrade_response(key).into());
+    let client = hub.join(Client::new(dialect, session, waker, handshake, closes_at), transport.socket().peer_addr()?);
     let link = Link { transport, hub, client, outgoing: Vec::new(), written: 0 };
     let config = WebSocketConfig::default().read_buffer_size(4096).max_message_size(Some(MAX_COMMAND_BYTES));
     let socket = WebSocket::from_partially_read(link, unread, Role::Server, Some(config));
-    let result = run(socket, readiness, Pings::every(service.ping_interval));
+    let pings = Pings::every(if dialect.habits().sends_pings { service.ping_interval } else { Duration::MAX });
+    let result = run(socket, readiness, pings, dialect);
     hub.leave(client);
     result
 }
 
-fn run(mut socket: WebSocket<Link>, mut readiness: Readiness, mut pings: Pings) -> anyhow::Result<()> {
+fn run(
+    mut socket: WebSocket<Link>,
+    mut readiness: Readiness,
+    mut pings: Pings,
+    dialect: &dyn Dialect,
+) -> anyhow::Result<()> {
     let Link { hub, client, .. } = *socket.get_ref();
+    let mut ticked = Instant::now();
     while hub.is_connected(client) {
+        if ticked.elapsed() >= TICK {
+            ticked = Instant::now();
+            if let Some(reason) = hub.tick(client) {
+                return close(socket, CloseCode::Away, reason);
+            }
+        }
         if let Some(payload) = pings.due() {
             socket.send(Message::Ping(payload.into()))?;
         }
@@ -55,11 +75,11 @@ fn run(mut socket: WebSocket<Link>, mut readiness: Readiness, mut pings: Pings) 
             Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
                 // Judged only when nothing is left to read, lest the pong be there already.
                 if pings.is_overdue() && !hub.is_frozen(client) {
-                    socket.close(Some(CloseFrame { code: CloseCode::Policy, reason: "Pong timeout".into() }))?;
-                    return Ok(socket.get_mut().close()?);
+                    hub.blame(dialect, "a ping went unanswered");
+                    return close(socket, CloseCode::Policy, "Pong timeout");
                 }
                 if !wrote {
-                    readiness.wait(Some(pings.time_to_next()))?;
+                    readiness.wait(Some(pings.time_to_next().min(TICK)))?;
                 }
             }
             Err(Error::ConnectionClosed) => return Ok(socket.get_mut().close()?),
@@ -67,6 +87,11 @@ fn run(mut socket: WebSocket<Link>, mut readiness: Readiness, mut pings: Pings) 
         }
     }
     Ok(())
+}
+
+fn close(mut socket: WebSocket<Link>, code: CloseCode, reason: &'static str) -> anyhow::Result<()> {
+    socket.close(Some(CloseFrame { code, reason: reason.into() }))?;
+    Ok(socket.get_mut().close()?)
 }
 
 /// The stream that tungstenite sees. What it writes joins the hub's queue, so frames never interleave.

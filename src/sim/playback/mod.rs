@@ -2,6 +2,7 @@
 
 mod recorded_book;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -10,10 +11,10 @@ use anyhow::ensure;
 
 use super::catalog::{Catalog, Listing};
 use super::decimal::Decimal;
-use super::event::{Channel, Payload, Snapshot, Topic};
+use super::event::{Channel, Event, Snapshot};
 use super::hub::{Hub, Message};
 use super::source::{Pacer, Player};
-use super::venue::{self, Dialect, Query, Target};
+use super::venue::{self, Dialect, Note, Query, Target, Terms};
 use crate::capture::{Kind, Line, Reader};
 use recorded_book::RecordedBook;
 
@@ -25,8 +26,17 @@ const FINEST_STEP: Decimal = Decimal::new(1, 8);
 
 /// The lines of a capture that matter here.
 enum Entry<'a> {
-    Frame { symbol: String, channel: Channel, frame: &'a str },
-    Response { query: Query, body: &'a str },
+    Frame {
+        symbol: String,
+        channel: Channel,
+        frame: &'a str,
+    },
+    Response {
+        query: Query,
+        body: &'a str,
+    },
+    /// A frame that is not market data.
+    Aside(&'a str),
 }
 
 impl<'a> Entry<'a> {
@@ -36,11 +46,9 @@ impl<'a> Entry<'a> {
         }
         let dialect = venue::dialect(line.venue)?;
         let entry = if line.kind == Kind::Recv {
-            dialect.classify(line.payload).map(|(symbol, channel)| Entry::Frame {
-                symbol,
-                channel,
-                frame: line.payload,
-            })
+            let frame = line.payload;
+            let data = dialect.classify(frame).map(|(symbol, channel)| Entry::Frame { symbol, channel, frame });
+            data.or(Some(Entry::Aside(frame)))
         } else {
             line.payload.split_once('\t').and_then(|(url, body)| {
                 Some(Entry::Response { query: dialect.query(&Target::of_url(url))?.ok()?, body })
@@ -61,23 +69,21 @@ impl Playback {
     pub fn open(path: PathBuf) -> anyhow::Result<(Self, Catalog)> {
         let mut reader = Reader::open(&path)?;
         let mut catalog = Catalog::default();
+        let mut steps = HashMap::new();
         while let Some(line) = reader.next_line()? {
             match Entry::of(&line) {
-                Ok(Some((dialect, Entry::Frame { symbol, channel, .. }))) => {
-                    let known = catalog.find(dialect, &symbol);
-                    let listing = Listing { dialect, symbol, tick: FINEST_STEP, lot: FINEST_STEP };
-                    let market = known.unwrap_or_else(|| catalog.add(listing));
-                    catalog.topics.insert(Topic { market, channel });
-                }
-                Ok(Some((dialect, Entry::Response { query: Query::Listings, body }))) => {
-                    catalog.recorded_listings.entry(dialect.venue()).or_insert_with(|| body.to_owned());
-                }
-                Ok(_) => {}
+                Ok(Some((dialect, entry))) => survey(dialect, entry, &mut catalog, &mut steps),
+                Ok(None) => {}
                 Err(cause) => return Err(reader.error(cause).into()),
             }
         }
-        ensure!(!catalog.topics.is_empty(), "{} holds no market data", path.display());
-        let books = catalog.listings().iter().map(|_| Mutex::default()).collect();
+        ensure!(!catalog.listings.is_empty(), "{} holds no market data", path.display());
+        for listing in &mut catalog.listings {
+            if let Some(&known) = steps.get(&(listing.dialect.venue(), listing.symbol.clone())) {
+                (listing.tick, listing.lot) = known;
+            }
+        }
+        let books = catalog.listings.iter().map(|_| Mutex::default()).collect();
         Ok((Self { path, books }, catalog))
     }
 
@@ -85,28 +91,58 @@ impl Playback {
         self.books[market].lock().expect("the playback panicked")
     }
 
-    fn play_entry(&self, dialect: &dyn Dialect, entry: Entry, hub: &Hub) -> Option<()> {
+    fn play_entry(&self, dialect: &dyn Dialect, entry: Entry, sent: i64, hub: &Hub) -> Option<()> {
         match entry {
             Entry::Frame { symbol, channel, frame } => {
-                let market = hub.catalog.find(dialect, &symbol)?;
-                let mut best_ask = None;
+                let topic = hub.catalog.topic(dialect, &symbol, channel)?;
+                let books = dialect.rest_books().filter(|_| topic.channel.is_depth());
+                let delta = books.and_then(|books| books.read_delta(frame));
                 // The book goes first, so that no snapshot is older than a delta that a client holds.
-                if channel == Channel::Depth
-                    && let Some(delta) = dialect.read_delta(frame)
-                {
-                    let mut book = self.book(market);
+                let best_ask = delta.clone().and_then(|delta| {
+                    let mut book = self.book(topic.market);
                     book.apply(delta);
-                    best_ask = book.best_ask();
-                }
-                hub.publish(&Message { topic: Topic { market, channel }, payload: Payload::Recorded(frame), best_ask });
+                    book.best_ask()
+                });
+                let event = delta.map(Event::Delta);
+                hub.publish(&Message { topic, step: 1, sent, event: event.as_ref(), recorded: Some(frame), best_ask });
             }
             Entry::Response { query: Query::Snapshot { symbol, .. }, body } => {
-                let snapshot = dialect.read_snapshot(body)?;
+                let snapshot = dialect.rest_books()?.read_snapshot(body)?;
                 self.book(hub.catalog.find(dialect, &symbol)?).load(snapshot);
             }
-            Entry::Response { query: Query::Listings, .. } => {}
+            _ => {}
         }
         Some(())
+    }
+}
+
+/// Ticks and lots, by venue and symbol.
+type Steps = HashMap<(&'static str, String), (Decimal, Decimal)>;
+
+fn survey(dialect: &'static dyn Dialect, entry: Entry, catalog: &mut Catalog, steps: &mut Steps) {
+    let recording = catalog.recordings.entry(dialect.venue()).or_default();
+    match entry {
+        Entry::Frame { symbol, channel, .. } => {
+            if catalog.find(dialect, &symbol).is_none() {
+                let terms = dialect.terms(&symbol).unwrap_or_else(|_| Terms::spot(&symbol, ""));
+                catalog.add(Listing::new(dialect, &symbol, terms, (FINEST_STEP, FINEST_STEP)));
+            }
+            if let Some(topic) = catalog.topic(dialect, &symbol, channel) {
+                catalog.listings[topic.market].channels.insert(topic.channel);
+            }
+        }
+        Entry::Response { query: Query::Listings { part }, body } => {
+            recording.listings.entry(part).or_insert_with(|| body.to_owned());
+        }
+        Entry::Response { .. } => {}
+        Entry::Aside(frame) => match dialect.note(frame) {
+            Some(Note::Depth(levels)) => recording.depth = Some(levels),
+            Some(Note::Listings { part, steps: listed }) => {
+                recording.listings.entry(part.to_owned()).or_insert_with(|| frame.to_owned());
+                steps.extend(listed.into_iter().map(|(symbol, known)| ((dialect.venue(), symbol), known)));
+            }
+            None => {}
+        },
     }
 }
 
@@ -115,12 +151,17 @@ impl Player for Playback {
         if !hub.wait_for_anyone() {
             return Ok(());
         }
-        hub.wait_for_subscribers(&[Channel::Depth, Channel::Quotes], PATIENCE);
+        hub.wait_for_subscribers(
+            &[Channel::is_depth, Channel::is_trades, |channel| *channel == Channel::Quotes],
+            PATIENCE,
+        );
         let mut reader = Reader::open(&self.path)?;
         let mut start = None;
         while let Some(line) = reader.next_line()? {
             let (dialect, entry) = match Entry::of(&line) {
-                Ok(None | Some((_, Entry::Response { query: Query::Listings, .. }))) => continue,
+                Ok(None | Some((_, Entry::Aside(_) | Entry::Response { query: Query::Listings { .. }, .. }))) => {
+                    continue;
+                }
                 Ok(Some(found)) => found,
                 Err(cause) => return Err(reader.error(cause).into()),
             };
@@ -128,7 +169,7 @@ impl Player for Playback {
             if pacer.wait_until(line.recv_time - *first_time).is_none() {
                 break;
             }
-            self.play_entry(dialect, entry, hub);
+            self.play_entry(dialect, entry, line.recv_time, hub);
         }
         Ok(())
     }

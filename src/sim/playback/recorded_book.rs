@@ -34,7 +34,9 @@ impl RecordedBook {
             Some((update_id, _)) if delta.last_id <= *update_id => {}
             Some((update_id, book)) if delta.previous_id <= *update_id => {
                 for (side, levels) in [(Side::Bid, delta.bids), (Side::Ask, delta.asks)] {
-                    levels.into_iter().for_each(|(price, size)| book.set(side, price, size));
+                    for (price, size) in levels {
+                        book.set(side, price, size);
+                    }
                 }
                 *update_id = delta.last_id;
             }
@@ -55,7 +57,7 @@ impl RecordedBook {
     pub fn snapshot(&self, limit: usize) -> Option<Snapshot> {
         let (update_id, book) = self.current.as_ref()?;
         let side = |side| book.levels(side).take(limit).collect();
-        Some(Snapshot { update_id: *update_id, bids: side(Side::Bid), asks: side(Side::Ask) })
+        Some(Snapshot { update_id: *update_id, bids: side(Side::Bid), asks: side(Side::Ask), ..Snapshot::default() })
     }
 
     pub fn first_snapshot(&self, limit: usize) -> Option<Snapshot> {

@@ -24,6 +24,7 @@ pub fn classify(frame: &str) -> Option<(String, Channel)> {
     let channel = match kind.as_deref() {
         None => "bookTicker",
         Some("depthUpdate") => "depth",
+        Some("markPriceUpdate") => "markPrice",
         Some(kind) => kind,
     };
     parse_name(&format!("{}@{channel}", symbol.to_lowercase()))
@@ -42,7 +43,7 @@ pub fn delta(frame: &str) -> Option<Delta> {
     let data = open_envelope(frame).map_or(frame, |(_, data)| data);
     let Update { first, u, pu, b, a } = serde_json::from_str(data).ok()?;
     let previous_id = pu.unwrap_or(first.saturating_sub(1));
-    Some(Delta { previous_id, first_id: first, last_id: u, bids: b, asks: a })
+    Some(Delta { previous_id, first_id: first, last_id: u, bids: b, asks: a, ..Delta::default() })
 }
 
 pub fn snapshot(body: &str) -> Option<Snapshot> {
@@ -54,5 +55,5 @@ pub fn snapshot(body: &str) -> Option<Snapshot> {
         asks: Vec<Level>,
     }
     let Depth { update_id, bids, asks } = serde_json::from_str(body).ok()?;
-    Some(Snapshot { update_id, bids, asks })
+    Some(Snapshot { update_id, bids, asks, ..Snapshot::default() })
 }

@@ -2,7 +2,8 @@
 
 use super::Binance;
 use crate::sim::decimal::Decimal;
-use crate::sim::event::{Delta, Event, Level, Snapshot, Trade};
+use crate::sim::event::{Delta, Event, Level, News, Quote, Snapshot, Trade};
+use crate::sim::venue::text::put;
 
 pub struct Encoder<'a> {
     venue: Binance,
@@ -19,7 +20,7 @@ impl<'a> Encoder<'a> {
         if microseconds { Self { nanoseconds_per_unit: 1000, ..self } } else { self }
     }
 
-    pub fn event(&mut self, symbol: &str, sent: i64, event: &Event) {
+    pub fn event(&mut self, News { symbol, sent, event }: News) {
         self.out.push('{');
         match self.venue {
             Binance::Spot => self.spot_fields(symbol, sent, event),
@@ -30,43 +31,61 @@ impl<'a> Encoder<'a> {
 
     fn spot_fields(&mut self, symbol: &str, sent: i64, event: &Event) -> &mut Self {
         match event {
-            Event::Fill(trade) => {
+            Event::Fills(fills) => {
+                let trade = &fills[0];
                 self.head("trade", sent).text("s", symbol).trade("t", trade);
                 self.time("T", trade.time).flag("m", !trade.bought).flag("M", true)
             }
-            Event::Aggregate { trade, first_fill, last_fill } => {
+            Event::Aggregate(trade @ Trade { first_fill, last_fill, .. }) => {
                 self.head("aggTrade", sent).text("s", symbol).trade("a", trade);
                 self.integer("f", *first_fill).integer("l", *last_fill);
                 self.time("T", trade.time).flag("m", !trade.bought).flag("M", true)
             }
-            Event::Quote { update_id, bid, ask } => self.integer("u", *update_id).text("s", symbol).quote(*bid, *ask),
-            Event::Delta { delta, .. } => {
+            Event::Quote(Quote { update_id, bid, ask, .. }) => {
+                self.integer("u", *update_id).text("s", symbol).quote(*bid, *ask)
+            }
+            Event::Delta(delta) => {
                 self.head("depthUpdate", sent).text("s", symbol).id_range(delta);
                 self.levels("b", delta.bids.iter()).levels("a", delta.asks.iter())
             }
+            _ => self,
         }
     }
 
     fn usdm_fields(&mut self, symbol: &str, sent: i64, event: &Event) -> &mut Self {
         match event {
-            Event::Fill(trade) => {
+            Event::Fills(fills) => {
+                let trade = &fills[0];
                 self.head("trade", sent).time("T", trade.time).text("s", symbol).trade("t", trade);
                 self.text("X", "MARKET").flag("m", !trade.bought)
             }
-            Event::Aggregate { trade, first_fill, last_fill } => {
+            Event::Aggregate(trade @ Trade { first_fill, last_fill, .. }) => {
                 self.head("aggTrade", sent).text("s", symbol).trade("a", trade).decimal("nq", trade.size);
                 self.integer("f", *first_fill).integer("l", *last_fill).time("T", trade.time).flag("m", !trade.bought)
             }
-            Event::Quote { update_id, bid, ask } => {
+            Event::Quote(Quote { update_id, bid, ask, .. }) => {
                 self.text("e", "bookTicker").integer("u", *update_id).text("s", symbol).text("ps", symbol);
                 self.quote(*bid, *ask).time("T", sent).time("E", sent)
             }
-            Event::Delta { delta, changed } => {
-                self.head("depthUpdate", sent).time("T", *changed).text("s", symbol);
+            Event::Delta(delta) => {
+                self.head("depthUpdate", sent).time("T", delta.time).text("s", symbol);
                 self.id_range(delta).integer("pu", delta.previous_id);
                 // Unlike spot, futures list both sides of a delta by rising price.
                 self.levels("b", delta.bids.iter().rev()).levels("a", delta.asks.iter()).text("ps", symbol)
             }
+            Event::Funding { current, .. } => {
+                let (mark, index) = (current.mark_price.padded(8), current.index_price.padded(8));
+                self.head("markPriceUpdate", sent).text("s", symbol).decimal("p", mark).decimal("i", index);
+                self.decimal("P", index).text("r", &current.rate_text()).time("T", current.next_time)
+            }
+            &Event::Liquidation { price, size, bought } => {
+                self.head("forceOrder", sent).field("o", "{").text("s", symbol);
+                self.text("S", if bought { "BUY" } else { "SELL" }).text("o", "LIMIT").text("f", "IOC");
+                self.decimal("q", size).decimal("p", price).decimal("ap", price).text("X", "FILLED");
+                self.decimal("l", size).decimal("z", size).time("T", sent).out.push('}');
+                return self;
+            }
+            _ => self,
         }
         .integer("st", 1)
     }
@@ -106,7 +125,7 @@ impl<'a> Encoder<'a> {
         self
     }
 
-    pub fn level(&mut self, (price, size): Level) {
+    fn level(&mut self, (price, size): Level) {
         self.out.push('[');
         self.number(price);
         self.out.push(',');
@@ -115,9 +134,7 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn number(&mut self, number: Decimal) {
-        self.out.push('"');
-        number.write(self.venue.pick(8, 0), self.out);
-        self.out.push('"');
+        put!(self.out, "\"{}\"", number.padded(self.venue.pick(8, 0)));
     }
 
     fn decimal(&mut self, key: &str, number: Decimal) -> &mut Self {

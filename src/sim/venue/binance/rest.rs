@@ -2,23 +2,29 @@
 
 use serde_json::json;
 
+use super::Binance;
 use super::encode::Encoder;
-use super::{Binance, in_url};
 use crate::sim::catalog::Listing;
 use crate::sim::decimal::Decimal;
-use crate::sim::venue::{Query, Refusal, Response, Target};
+use crate::sim::event::Trade;
+use crate::sim::tape::TapeQuery;
+use crate::sim::venue::habits::limit;
+use crate::sim::venue::text::{array, millis};
+use crate::sim::venue::{Limit, Query, Refusal, Response, Target, WriteTrades};
 
 const USDM_LIMITS: [usize; 7] = [5, 10, 20, 50, 100, 500, 1000];
-const QUOTE_ASSETS: [&str; 8] = ["USDT", "USDC", "FDUSD", "BTC", "ETH", "BNB", "EUR", "TRY"];
+const MAX_TRADES: usize = 1000;
 
-fn prefix(venue: Binance) -> &'static str {
+pub fn prefix(venue: Binance) -> &'static str {
     venue.pick("/api/v3", "/fapi/v1")
 }
 
 pub fn query(venue: Binance, target: &Target) -> Option<Result<Query, Response>> {
     match target.path().strip_prefix(prefix(venue))? {
-        "/exchangeInfo" => Some(Ok(Query::Listings)),
+        "/exchangeInfo" => Some(Ok(Query::Listings { part: String::new() })),
         "/depth" => Some(depth_query(venue, target)),
+        "/aggTrades" => Some(trades_query(target, true, venue.pick::<WriteTrades>(spot_aggregates, usdm_aggregates))),
+        "/historicalTrades" if venue == Binance::Spot => Some(trades_query(target, false, fills)),
         _ => None,
     }
 }
@@ -32,12 +38,55 @@ fn depth_query(venue: Binance, target: &Target) -> Result<Query, Response> {
     }
 }
 
-pub fn target(venue: Binance, query: &Query) -> Target {
-    let prefix = prefix(venue);
-    Target(match query {
-        Query::Listings => format!("{prefix}/exchangeInfo"),
-        Query::Snapshot { symbol, limit } => format!("{prefix}/depth?symbol={}&limit={limit}", in_url(symbol)),
-    })
+fn trades_query(target: &Target, aggregated: bool, write: WriteTrades) -> Result<Query, Response> {
+    let invalid = |name| error(400, -1100, &format!("The parameter '{name}' is not valid."));
+    let latest = TapeQuery::latest(target.number("limit", 1..=MAX_TRADES).map_err(invalid)?.unwrap_or(500));
+    let first = target.number("fromId", ..).map_err(invalid)?;
+    let tape = TapeQuery { aggregated, ids: first.unwrap_or(0)..u64::MAX, keeps_oldest: first.is_some(), ..latest };
+    Ok(Query::Trades { symbol: target.parameter("symbol").ok_or_else(|| invalid("symbol"))?, tape, write })
+}
+
+fn fills(_symbol: &str, trades: &[Trade]) -> String {
+    let fills = array(trades.iter(), |&Trade { id, price, size, time, bought, .. }, out| {
+        let [price, size, notional] = [price, size, price.product(size)].map(|number| number.padded(8));
+        write!(out, r#"{{"id":{id},"price":"{price}","qty":"{size}","quoteQty":"{notional}","#)?;
+        write!(out, r#""time":{},"isBuyerMaker":{},"isBestMatch":true}}"#, millis(time), !bought)
+    });
+    fills.to_string()
+}
+
+fn spot_aggregates(_symbol: &str, trades: &[Trade]) -> String {
+    aggregates(Binance::Spot, trades)
+}
+
+fn usdm_aggregates(_symbol: &str, trades: &[Trade]) -> String {
+    aggregates(Binance::Usdm, trades)
+}
+
+fn aggregates(venue: Binance, trades: &[Trade]) -> String {
+    let aggregates = array(trades.iter(), |trade @ Trade { id, first_fill, last_fill, .. }, out| {
+        let [price, size] = [trade.price, trade.size].map(|number| number.padded(venue.pick(8, 0)));
+        write!(out, r#"{{"a":{id},"p":"{price}","q":"{size}","f":{first_fill},"l":{last_fill},"#)?;
+        write!(out, r#""T":{},"m":{}{}}}"#, millis(trade.time), !trade.bought, venue.pick(r#","M":true"#, ""))
+    });
+    aggregates.to_string()
+}
+
+pub fn budget(venue: Binance) -> Limit {
+    limit(venue.pick(6000, 2400), "request weight", 60)
+}
+
+pub fn weight(venue: Binance, query: &Query) -> u32 {
+    match query {
+        Query::Listings { .. } => venue.pick(20, 1),
+        Query::Snapshot { limit: ..=50, .. } => venue.pick(5, 2),
+        Query::Snapshot { limit: ..=100, .. } => 5,
+        Query::Snapshot { limit: ..=500, .. } => venue.pick(25, 10),
+        Query::Snapshot { limit: ..=1000, .. } => venue.pick(50, 20),
+        Query::Snapshot { .. } => 250,
+        Query::Trades { tape, .. } if tape.aggregated => venue.pick(4, 20),
+        Query::Trades { .. } => 25,
+    }
 }
 
 pub fn refuse(refusal: Refusal) -> Response {
@@ -49,12 +98,12 @@ pub fn refuse(refusal: Refusal) -> Response {
 }
 
 pub fn error(status: u16, code: i32, message: &str) -> Response {
-    Response { status, body: json!({"code": code, "msg": message}).to_string() }
+    Response::new(status, json!({"code": code, "msg": message}))
 }
 
 pub fn exchange_info(venue: Binance, listings: &[&Listing], now: i64) -> String {
     let symbols: Vec<_> = listings.iter().map(|listing| describe(venue, listing)).collect();
-    let weight = venue.pick(6000, 2400);
+    let weight = budget(venue).count;
     let limit = format!(r#"{{"rateLimitType":"REQUEST_WEIGHT","interval":"MINUTE","intervalNum":1,"limit":{weight}}}"#);
     format!(
         r#"{{"timezone":"UTC","serverTime":{},"rateLimits":[{limit}],"exchangeFilters":[],"symbols":[{}]}}"#,
@@ -69,8 +118,7 @@ fn describe(venue: Binance, listing: &Listing) -> String {
         Encoder::new(venue, &mut text).number(number);
         text
     };
-    let (base, quote) = split_assets(&listing.symbol);
-    let [symbol, base, quote] = [&listing.symbol, base, quote].map(|text| json!(text));
+    let [symbol, base, quote] = [&listing.symbol, &listing.terms.base, &listing.terms.quote].map(|text| json!(text));
     let (tick, lot) = (number(listing.tick), number(listing.lot));
     let assets = format!(r#""status":"TRADING","baseAsset":{base},"quoteAsset":{quote}"#);
     let (terms, notional) = match venue {
@@ -90,9 +138,4 @@ fn describe(venue: Binance, listing: &Listing) -> String {
     let price_filter = format!(r#"{{"filterType":"PRICE_FILTER","minPrice":{tick},"tickSize":{tick}}}"#);
     let lot_filter = format!(r#"{{"filterType":"LOT_SIZE","minQty":{lot},"stepSize":{lot}}}"#);
     format!(r#"{{"symbol":{symbol},{terms},"filters":[{price_filter},{lot_filter},{notional}]}}"#)
-}
-
-fn split_assets(symbol: &str) -> (&str, &str) {
-    let split = |quote| Some((symbol.strip_suffix(quote).filter(|base| !base.is_empty())?, quote));
-    QUOTE_ASSETS.into_iter().find_map(split).unwrap_or((symbol, QUOTE_ASSETS[0]))
 }

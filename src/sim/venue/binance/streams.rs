@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::encode::Encoder;
 use super::{Binance, decode, rest};
-use crate::sim::catalog::Catalog;
-use crate::sim::event::{Channel, Level, Payload, Topic};
-use crate::sim::venue::{Response, Session, Target};
+use crate::sim::event::{Channel, News, WHOLE_BOOK};
+use crate::sim::venue::text::millis;
+use crate::sim::venue::{Response, Session, Target, Turn};
 
 const MAX_STREAMS: usize = 1024;
 
@@ -24,8 +24,8 @@ enum Route {
 impl Route {
     fn carries(self, channel: &Channel) -> bool {
         let is_public = match channel {
-            Channel::Depth | Channel::Quotes | Channel::Fills => true,
-            Channel::Aggregates => false,
+            Channel::Depth(_) | Channel::Quotes | Channel::Fills => true,
+            Channel::Aggregates | Channel::Funding | Channel::Liquidations => false,
             Channel::Other(name) => name.starts_with("depth") || name.starts_with("rpiDepth"),
         };
         self == Route::All || is_public == (self == Route::Public)
@@ -38,6 +38,7 @@ struct Streams {
     /// Whether each payload comes in an envelope that names its stream.
     combined: bool,
     microseconds: bool,
+    /// Those in the URL.
     names: BTreeSet<String>,
 }
 
@@ -70,7 +71,9 @@ pub fn parse_name(name: &str) -> Option<(String, Channel)> {
         "trade" => Channel::Fills,
         "aggTrade" => Channel::Aggregates,
         "bookTicker" => Channel::Quotes,
-        _ if channel == "depth" || channel.starts_with("depth@") => Channel::Depth,
+        _ if channel == "depth" || channel.starts_with("depth@") => Channel::Depth(WHOLE_BOOK),
+        "markPrice" | "markPrice@1s" => Channel::Funding,
+        "forceOrder" => Channel::Liquidations,
         _ => Channel::Other(channel.to_owned()),
     };
     (symbol.to_lowercase() == symbol).then(|| (symbol.to_uppercase(), channel))
@@ -86,64 +89,71 @@ struct Command {
 }
 
 impl Streams {
-    fn obey(&mut self, Command { method, params, .. }: &Command) -> Result<Value, &'static str> {
+    fn subscribe(&self, names: &BTreeSet<String>, turn: &mut Turn) {
+        for name in names {
+            let carried = parse_name(name).filter(|(_, channel)| self.route.carries(channel));
+            let topic = carried.and_then(|(symbol, channel)| turn.topic(&symbol, channel));
+            turn.subscribe(name, topic, false);
+        }
+    }
+
+    fn obey(&self, Command { method, params, .. }: &Command, turn: &mut Turn) -> Result<Value, &'static str> {
+        turn.outcome.is_request = method.ends_with("SUBSCRIBE");
+        let new_streams = params.iter().filter(|name| !turn.has(name)).count();
         match method.as_str() {
-            "SUBSCRIBE" if self.names.union(params).count() > MAX_STREAMS => return Err("too many streams"),
-            "SUBSCRIBE" => self.names.extend(params.iter().cloned()),
-            "UNSUBSCRIBE" => self.names.retain(|name| !params.contains(name)),
-            "LIST_SUBSCRIPTIONS" => return Ok(json!(self.names)),
+            "SUBSCRIBE" if turn.subscriptions.len() + new_streams > MAX_STREAMS => return Err("too many streams"),
+            "SUBSCRIBE" => self.subscribe(params, turn),
+            "UNSUBSCRIBE" => params.iter().for_each(|name| _ = turn.unsubscribe(name)),
+            "LIST_SUBSCRIPTIONS" => return Ok(turn.subscriptions.keys().cloned().collect()),
             _ => return Err("unknown method"),
         }
         Ok(Value::Null)
     }
-}
 
-impl Session for Streams {
-    fn command(&mut self, text: &str) -> String {
-        match serde_json::from_str::<Command>(text) {
-            Ok(command) => match self.obey(&command) {
-                Ok(result) => format!(r#"{{"result":{result},"id":{}}}"#, command.id),
-                Err(cause) => format!(r#"{{"code":2,"msg":"Invalid request: {cause}","id":{}}}"#, command.id),
-            },
-            Err(error) if error.is_data() => json!({"code": 2, "msg": format!("Invalid request: {error}")}).to_string(),
-            Err(error) => json!({"code": 3, "msg": format!("Invalid JSON: {error}")}).to_string(),
-        }
-    }
-
-    fn subscriptions(&self, catalog: &Catalog) -> Vec<(Topic, String)> {
-        let subscription = |name: &String| {
-            let (symbol, channel) = parse_name(name).filter(|(_, channel)| self.route.carries(channel))?;
-            let topic = Topic { market: catalog.find(&self.venue, &symbol)?, channel };
-            Some((topic, json!(name).to_string()))
-        };
-        self.names.iter().filter_map(subscription).collect()
-    }
-
-    fn render(&self, quoted_name: &str, payload: Payload, out: &mut String) {
-        if let Payload::Recorded(frame) = payload
-            && let Some((_, data)) = decode::open_envelope(frame)
-        {
-            return out.push_str(if self.combined { frame } else { data });
-        }
+    /// The name of a stream that has data needs no escapes.
+    fn wrap(&self, name: &str, out: &mut String, write: impl FnOnce(&mut String)) {
         if self.combined {
-            out.extend([r#"{"stream":"#, quoted_name, r#","data":"#]);
+            out.extend([r#"{"stream":""#, name, r#"","data":"#]);
         }
-        match payload {
-            Payload::Recorded(frame) => out.push_str(frame),
-            Payload::Event { symbol, sent, event } => {
-                Encoder::new(self.venue, out).in_microseconds(self.microseconds).event(symbol, sent, event);
-            }
-        }
+        write(out);
         if self.combined {
             out.push('}');
         }
     }
+}
 
-    fn insert_bid(&self, bid: Level, delta: &mut String) {
-        const BIDS: &str = r#""b":["#;
-        let Some(start) = delta.find(BIDS).map(|key| key + BIDS.len()) else { return };
-        let rest = delta.split_off(start);
-        Encoder::new(self.venue, delta).level(bid);
-        delta.extend([if rest.starts_with(']') { "" } else { "," }, &rest]);
+impl Session for Streams {
+    fn welcome(&mut self, turn: &mut Turn) {
+        self.subscribe(&self.names, turn);
+    }
+
+    fn command(&mut self, text: &str, turn: &mut Turn) {
+        let complaint = match serde_json::from_str::<Command>(text) {
+            Ok(command) => match self.obey(&command, turn) {
+                Ok(result) => return turn.reply(format!(r#"{{"result":{result},"id":{}}}"#, command.id)),
+                Err(cause) => format!(r#"{{"code":2,"msg":"Invalid request: {cause}","id":{}}}"#, command.id),
+            },
+            Err(error) if error.is_data() => json!({"code": 2, "msg": format!("Invalid request: {error}")}).to_string(),
+            Err(error) => json!({"code": 3, "msg": format!("Invalid JSON: {error}")}).to_string(),
+        };
+        turn.rebuke(complaint);
+    }
+
+    fn shutdown_notice(&self, now: i64, closes_at: i64) -> Option<String> {
+        let [now, closes_at] = [now, closes_at].map(|time| if self.microseconds { time / 1000 } else { millis(time) });
+        let mut notice = String::new();
+        self.replay("!serverShutdown", &format!(r#"{{"e":"serverShutdown","E":{now},"T":{closes_at}}}"#), &mut notice);
+        (self.venue == Binance::Spot).then_some(notice)
+    }
+
+    fn render(&self, name: &str, news: News, out: &mut String) {
+        self.wrap(name, out, |out| Encoder::new(self.venue, out).in_microseconds(self.microseconds).event(news));
+    }
+
+    fn replay(&self, name: &str, frame: &str, out: &mut String) {
+        match decode::open_envelope(frame) {
+            Some((_, data)) => out.push_str(if self.combined { frame } else { data }),
+            None => self.wrap(name, out, |out| out.push_str(frame)),
+        }
     }
 }

@@ -1,18 +1,18 @@
-//! The simulated exchange, seen through ordinary sockets.
+//! Binance, and through it what all venues share: HTTP, TLS, pings, captures and faults on the wire.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::Read;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
-use tickwell::sim::{Fault, Options, ServedFeed, Server, Source, Synthetic, Top, TrueTrade, Truth, write_capture};
+use tickwell::sim::{Fault, Options, ServedFeed, Server, Source, Synthetic, Top, TrueTrade, Truth};
+use tungstenite::Message;
 use tungstenite::protocol::frame::FrameSocket;
-use tungstenite::{Message, WebSocket};
+
+use crate::support::*;
 
 const SPOT: &str = "binance-spot";
 const USDM: &str = "binance-usdm";
@@ -20,105 +20,8 @@ const ALL: &str = "/stream?streams=btcusdt@depth@100ms/btcusdt@bookTicker/btcusd
 const DEPTH: &str = "/api/v3/depth?symbol=BTCUSDT&limit=1000";
 const SUBSCRIBE: &str = r#"{"method":"SUBSCRIBE","params":["btcusdt@trade"],"id":1}"#;
 
-/// Only a failing test waits this long.
-const GIVE_UP: Duration = Duration::from_secs(60);
-
-fn market(venue: &str, symbol: &str, seconds: u64) -> Synthetic {
-    Synthetic { seed: 7, markets: vec![(venue.into(), symbol.into())], duration: Some(Duration::from_secs(seconds)) }
-}
-
-fn flat_out(source: Source) -> Options {
-    Options { speed: f64::INFINITY, ..Options::new(source) }
-}
-
-fn serve(market: Synthetic) -> Server {
-    Server::start(flat_out(Source::Synthetic(market))).unwrap()
-}
-
-fn record(market: &Synthetic) -> (String, Truth) {
-    let mut capture = Vec::new();
-    let truth = write_capture(market, &mut capture).unwrap().remove(0);
-    (String::from_utf8(capture).unwrap(), truth)
-}
-
-fn save(capture: &str) -> (NamedTempFile, Options) {
-    let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, capture).unwrap();
-    let options = flat_out(Source::Capture(file.path().into()));
-    (file, options)
-}
-
-fn payloads<'a>(capture: &'a str, kind: &str) -> Vec<&'a str> {
-    let lines = capture.lines().skip(1).map(|line| line.split('\t').collect::<Vec<_>>());
-    lines.filter(|fields| fields[3] == kind).map(|fields| fields[fields.len() - 1]).collect()
-}
-
-fn wait_until(condition: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < GIVE_UP, "the condition never came true");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-}
-
-fn dial(server: &Server) -> TcpStream {
-    let socket = TcpStream::connect(server.ws_url().split_once("://").unwrap().1).unwrap();
-    socket.set_read_timeout(Some(GIVE_UP)).unwrap();
-    socket
-}
-
-fn connect(server: &Server, target: &str) -> WebSocket<TcpStream> {
-    tungstenite::client(server.ws_url() + target, dial(server)).unwrap().0
-}
-
-fn parse(text: &str) -> Value {
-    serde_json::from_str(text).unwrap()
-}
-
-fn next_json(socket: &mut WebSocket<impl Read + Write>) -> Value {
-    parse(socket.read().unwrap().to_text().unwrap())
-}
-
-/// Everything up to the end of the source. A pong marks it, as it queues behind all that was published.
-fn read_all(server: &Server, socket: &mut WebSocket<TcpStream>) -> Vec<Message> {
-    let mut pinger = socket.get_ref().try_clone().unwrap();
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            wait_until(|| server.finished());
-            let masked_empty_ping = [0x89, 0x80, 0, 0, 0, 0];
-            pinger.write_all(&masked_empty_ping).unwrap();
-        });
-        let messages = std::iter::repeat_with(|| socket.read().unwrap()).take_while(|message| !message.is_pong());
-        messages.filter(|message| !message.is_ping()).collect()
-    })
-}
-
 fn data(messages: &[Message]) -> Vec<Value> {
     messages.iter().map(|message| parse(message.to_text().unwrap())["data"].take()).collect()
-}
-
-/// The head and the body of the response.
-fn request(stream: &mut (impl Read + Write), target: &str, headers: &str) -> (String, Value) {
-    stream.write_all(format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n").as_bytes()).unwrap();
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
-    while reader.read_line(&mut head).unwrap() > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")).unwrap();
-    let mut body = vec![0; length.parse().unwrap()];
-    reader.read_exact(&mut body).unwrap();
-    (head, serde_json::from_slice(&body).unwrap_or_default())
-}
-
-fn get(server: &Server, target: &str) -> (u16, Value) {
-    let (head, body) = request(&mut dial(server), target, "");
-    (head[9..12].parse().unwrap(), body)
-}
-
-fn number(text: &Value) -> f64 {
-    text.as_str().unwrap().parse().unwrap()
-}
-
-fn id(message: &Value, key: &str) -> u64 {
-    message[key].as_u64().unwrap()
 }
 
 fn of_kind<'a>(messages: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -136,7 +39,7 @@ fn trades(messages: &[Value]) -> Vec<TrueTrade> {
 }
 
 fn true_top(truth: &Truth, update_id: u64) -> &Top {
-    truth.tops.range(..=update_id).next_back().unwrap().1
+    truth.top_at(update_id).unwrap()
 }
 
 /// Bids and asks, keyed by the bits of the price, which sort as positive prices do.
@@ -364,7 +267,8 @@ fn a_capture_is_served_byte_for_byte_with_current_snapshots() {
     let (capture, truth) = record(&market(USDM, "BTCUSDT", 3));
     let (_file, options) = save(&capture);
     let server = Server::start(options).unwrap();
-    assert_eq!(server.feeds(), [ServedFeed { venue: USDM.into(), symbols: vec!["BTCUSDT".into()], trades: "fills" }]);
+    let (symbols, ws_url, rest_url) = (vec!["BTCUSDT".into()], server.ws_url(), server.rest_url());
+    assert_eq!(server.feeds(), [ServedFeed { venue: USDM.into(), symbols, trades: "fills", ws_url, rest_url }]);
     assert_eq!(get(&server, "/fapi/v1/exchangeInfo").1, parse(payloads(&capture, "http")[0]));
     let depth = "/fapi/v1/depth?symbol=BTCUSDT&limit=1000";
     let (early, messages) = std::thread::scope(|scope| {

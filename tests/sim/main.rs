@@ -1,0 +1,4 @@
+//! The simulated exchange, seen through ordinary sockets.
+
+mod binance;
+mod support;
