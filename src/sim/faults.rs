@@ -12,6 +12,7 @@ use super::venue::{self, Dialect};
 
 pub const SNAPSHOT_DELAY: Duration = Duration::from_secs(1);
 const HUGE_BYTES: usize = 5 << 20;
+const SAMPLED_LEVELS: usize = 1000;
 const OVERSIZED_BYTES: usize = 20 << 20;
 const FRAGMENTS: usize = 3;
 
@@ -101,7 +102,14 @@ impl Fault {
     }
 
     /// The event that goes out instead, for a fault that changes what a message says.
-    pub(super) fn falsify(self, event: &Event, best_ask: Level, listing: &Listing) -> Option<Event> {
+    /// `measure` gives the length of an event on the wire.
+    pub(super) fn falsify(
+        self,
+        event: &Event,
+        best_ask: Level,
+        listing: &Listing,
+        measure: impl Fn(&Event) -> usize,
+    ) -> Option<Event> {
         // So far above the market that no later delta happens to touch it.
         let far = best_ask.0.times(2);
         let mut event = event.clone();
@@ -110,9 +118,9 @@ impl Fault {
             (Fault::Huge, Event::Delta(Delta { asks, .. }) | Event::Book(Snapshot { asks, .. })) => {
                 // A venue that keeps a window of the book can only say that there is nothing out there.
                 let size = listing.lot.times(listing.dialect.habits().sends_whole_book().into());
-                let level = |index| (far.plus(listing.tick.times(index)), size);
-                let level_bytes = listing.dialect.habits().level_overhead + format!("{far}{size}").len();
-                asks.extend((0..(HUGE_BYTES / level_bytes) as u64).map(level));
+                let levels = (0..).map(|index| (far.plus(listing.tick.times(index)), size));
+                let sample = Delta { asks: levels.clone().take(SAMPLED_LEVELS).collect(), ..Delta::default() };
+                asks.extend(levels.take(HUGE_BYTES * SAMPLED_LEVELS / measure(&Event::Delta(sample)).max(1)));
             }
             (Fault::ZeroTrade, Event::Fills(fills)) => zero(fills.first_mut()?),
             (Fault::ZeroTrade, Event::Aggregate(trade)) => zero(trade),

@@ -393,3 +393,19 @@ fn a_repeated_disconnect_drops_connection_after_connection() {
         assert_eq!((server.stats().connections, server.stats().faults), (dropped, dropped));
     }
 }
+
+#[test]
+fn a_huge_delta_leaves_the_top_alone_and_a_silent_url_sends_nothing() {
+    let market = market(SPOT, "BTCUSDT", 1);
+    let truth = record(&market).1;
+    let server = serve(market.clone());
+    let snapshot = get(&server, DEPTH).1;
+    server.inject(Fault::Huge);
+    let messages = read_all(&server, &mut connect(&server, ALL));
+    assert!(messages.iter().any(|message| message.len() > 5_000_000));
+    assert!(follow(&snapshot, &data(&messages), &truth).unwrap() > 5);
+
+    let server = serve(market);
+    server.inject(Fault::SilentSubscription);
+    assert_eq!(read_all(&server, &mut connect(&server, ALL)), []);
+}

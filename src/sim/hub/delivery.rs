@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::stats::keep;
-use super::switchboard::{ClientId, Listener, Switchboard};
+use super::switchboard::{Client, ClientId, Listener, Switchboard};
 use crate::sim::event::{Channel, Event, Level, News, Topic};
 use crate::sim::faults::Fault;
 
@@ -18,6 +18,17 @@ pub struct Message<'a> {
     pub recorded: Option<&'a str>,
     /// What a false bid has to cross, if the book is known.
     pub best_ask: Option<Level>,
+}
+
+impl Client {
+    /// How long an event would be on this connection.
+    fn measure(&self, name: &str, symbol: &str, sent: i64) -> impl Fn(&Event) -> usize {
+        move |event| {
+            let mut text = String::new();
+            self.session.render(name, News { symbol, sent, event }, &mut text);
+            text.len()
+        }
+    }
 }
 
 impl Switchboard {
@@ -39,7 +50,11 @@ impl Switchboard {
         }
         let fault = self.take_fault(|fault| fault.hits(message));
         let listing = &self.catalog.listings[market];
-        let falsified = fault.and_then(|fault| fault.falsify(message.event?, message.best_ask?, listing));
+        let falsified = fault.and_then(|fault| {
+            let Listener { client, name, .. } = self.listeners[&message.topic].iter().find(wants)?;
+            let measure = self.clients.get(client)?.measure(name, &listing.symbol, message.sent);
+            fault.falsify(message.event?, message.best_ask?, listing, measure)
+        });
         match &falsified {
             Some(Event::Fills(fills)) => keep(&mut self.stats.zeroed_trades, fills[0].id),
             Some(Event::Aggregate(trade)) => keep(&mut self.stats.zeroed_trades, trade.id),
@@ -84,7 +99,8 @@ impl Switchboard {
                 event = Event::Book(self.player.first_snapshot(topic.market, *levels)?);
             } else if fault.is_none() && listing.dialect.habits().sends_whole_book() {
                 fault = self.take_fault(|fault| fault == Fault::Huge);
-                event = fault.and_then(|fault| fault.falsify(&event, best_ask, listing)).unwrap_or(event);
+                let measure = self.clients.get(&id)?.measure(name, &listing.symbol, now);
+                event = fault.and_then(|fault| fault.falsify(&event, best_ask, listing, measure)).unwrap_or(event);
             }
         }
         let client = self.clients.get_mut(&id)?;

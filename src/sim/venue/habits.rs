@@ -26,8 +26,6 @@ pub struct Habits {
     pub numbers_aggregates: bool,
     /// The fewest decimals that a size is written with.
     pub size_places: usize,
-    /// About how many bytes a level takes beyond its price and size.
-    pub level_overhead: usize,
     /// Whether snapshots come before the acknowledgement.
     pub acknowledges_last: bool,
     pub sends_pings: bool,
@@ -58,7 +56,6 @@ impl Habits {
             aggregates: None,
             numbers_aggregates: false,
             size_places: 0,
-            level_overhead: 8,
             acknowledges_last: false,
             sends_pings: false,
             subscribe_within: None,

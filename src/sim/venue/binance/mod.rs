@@ -21,7 +21,6 @@ const SPOT: Habits = Habits {
     quotes: Some(Batching::Single),
     aggregates: Some(Batching::PerOrder),
     numbers_aggregates: true,
-    level_overhead: 16,
     sends_pings: true,
     request_limit: Some(limit(5, "messages", 1)),
     ..Habits::new("", &DEPTHS, limit(300, "connections", 300))
@@ -31,7 +30,6 @@ const USDM: Habits = Habits {
     snapshot_limit: 1000,
     max_id_step: 60,
     aggregates: Some(Batching::every(100)),
-    level_overhead: 8,
     request_limit: Some(limit(10, "messages", 1)),
     ..SPOT
 };

@@ -19,7 +19,6 @@ const BOOKS_PER_CONNECTION: usize = 30;
 const EXCHANGE: Habits = Habits {
     chains_books: false,
     quotes: None,
-    level_overhead: 15,
     subscribe_within: Some(Duration::from_secs(5)),
     request_limit: Some(limit(100, "messages", 1)),
     limits_requests_by_address: true,
@@ -30,7 +29,6 @@ const EXCHANGE: Habits = Habits {
 const ADVANCED: Habits = Habits {
     socket_path: "/coinbase",
     fills: Batching::every(250),
-    level_overhead: 92,
     acknowledges_last: true,
     idle_limit: Some(Duration::from_secs(60)),
     connection_limit: limit(8, "connections", 1),

@@ -24,7 +24,6 @@ const HABITS: Habits = Habits {
     checksum_levels: Some(CHECKSUM_LEVELS),
     fills: Batching::PerOrder,
     size_places: 8,
-    level_overhead: 18,
     idle_limit: Some(Duration::from_secs(60)),
     ..Habits::new("/v2", &DEPTHS, limit(150, "connections", 600))
 };

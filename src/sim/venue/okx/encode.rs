@@ -9,9 +9,9 @@ pub fn push(arg: &str, News { symbol, sent, event }: News, out: &mut String) {
     let ts = millis(sent);
     put!(out, r#"{{"arg":{arg},"#);
     match event {
-        Event::Book(book) => books("snapshot", sides(&book.bids, &book.asks, book.time), -1, book.update_id, out),
+        Event::Book(book) => books("snapshot", sides(&book.bids, &book.asks, sent), -1, book.update_id, out),
         Event::Delta(delta) => {
-            books("update", sides(&delta.bids, &delta.asks, delta.time), delta.previous_id as i64, delta.last_id, out);
+            books("update", sides(&delta.bids, &delta.asks, sent), delta.previous_id as i64, delta.last_id, out);
         }
         Event::Quote(quote) | Event::StandingQuote(quote) => {
             put!(out, r#""data":[{{{},"seqId":{}"#, sides(&[quote.bid], &[quote.ask], quote.time), quote.update_id);

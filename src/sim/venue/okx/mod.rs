@@ -27,7 +27,6 @@ const HABITS: Habits = Habits {
     snapshot_limit: BOOK_LEVELS,
     max_id_step: 20,
     aggregates: Some(Batching::PerOrder),
-    level_overhead: 13,
     idle_limit: Some(Duration::from_secs(30)),
     request_limit: Some(limit(480, "subscription requests", 3600)),
     symbols_per_connection: 25,
