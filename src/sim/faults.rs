@@ -112,15 +112,19 @@ impl Fault {
     ) -> Option<Event> {
         // So far above the market that no later delta happens to touch it.
         let far = best_ask.0.times(2);
-        let mut event = event.clone();
+        let (is_snapshot, mut event) = (matches!(event, Event::Book(_)), event.clone());
         match (self, &mut event) {
             (Fault::Crossed, Event::Delta(delta)) => delta.bids.insert(0, (far, best_ask.1)),
             (Fault::Huge, Event::Delta(Delta { asks, .. }) | Event::Book(Snapshot { asks, .. })) => {
                 // A venue that keeps a window of the book can only say that there is nothing out there.
                 let size = listing.lot.times(listing.dialect.habits().sends_whole_book().into());
                 let levels = (0..).map(|index| (far.plus(listing.tick.times(index)), size));
-                let sample = Delta { asks: levels.clone().take(SAMPLED_LEVELS).collect(), ..Delta::default() };
-                asks.extend(levels.take(HUGE_BYTES * SAMPLED_LEVELS / measure(&Event::Delta(sample)).max(1)));
+                let sample = levels.clone().take(SAMPLED_LEVELS).collect();
+                let sample = match is_snapshot {
+                    true => Event::Book(Snapshot { asks: sample, ..Snapshot::default() }),
+                    false => Event::Delta(Delta { asks: sample, ..Delta::default() }),
+                };
+                asks.extend(levels.take(HUGE_BYTES * SAMPLED_LEVELS / measure(&sample).max(1)));
             }
             (Fault::ZeroTrade, Event::Fills(fills)) => zero(fills.first_mut()?),
             (Fault::ZeroTrade, Event::Aggregate(trade)) => zero(trade),
