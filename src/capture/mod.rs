@@ -26,10 +26,16 @@ pub enum Kind {
     Failed,
     /// A message could not be passed on whole; the payload is the reason, a tab, and its start.
     Refused,
+    /// What the venue lists of the configured instruments, gathered from all its pages, as JSON.
+    Listings,
+    /// The connection now carries these streams: `channel:symbol`, separated by tabs.
+    Subscribed,
+    /// These streams have been given up for silent.
+    Stale,
 }
 
 impl Kind {
-    const NAMES: [(Kind, &str); 8] = [
+    const NAMES: [(Kind, &str); 11] = [
         (Kind::Recv, "recv"),
         (Kind::Open, "open"),
         (Kind::Close, "close"),
@@ -38,6 +44,9 @@ impl Kind {
         (Kind::Tick, "tick"),
         (Kind::Failed, "failed"),
         (Kind::Refused, "refused"),
+        (Kind::Listings, "listings"),
+        (Kind::Subscribed, "subscribed"),
+        (Kind::Stale, "stale"),
     ];
 
     fn named(name: &str) -> Option<Self> {

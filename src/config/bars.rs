@@ -1,10 +1,11 @@
 //! `[[bar]]`
 
+use tickwell_tables::rows::{BOOK_CHANGES, CONSOLIDATED_QUOTES, FUNDING, LIQUIDATIONS};
 use toml::de::DeValue;
 
 use super::feeds::per_instrument;
 use super::section::Section;
-use super::value::{boolean, choice, duration, number, positive_decimal, string, whole};
+use super::value::{boolean, choice, duration, fraction, positive_decimal, string, whole};
 use crate::feed::Feed;
 use crate::market::{MILLISECOND, MINUTE};
 use crate::pipeline::Plan;
@@ -54,7 +55,9 @@ fn table_name(section: &Section, plan: &Plan) -> String {
         if !(1..=64).contains(&name.len()) || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
             return Err("a table's name is 1 to 64 letters, digits and underscores".into());
         }
-        if name.ends_with("_features") || ["dir", "rows", tickwell_tables::rows::BOOK_CHANGES].contains(&name) {
+        if name.ends_with("_features")
+            || ["dir", "rows", BOOK_CHANGES, CONSOLIDATED_QUOTES, FUNDING, LIQUIDATIONS].contains(&name)
+        {
             return Err("this name is reserved".into());
         }
         Ok(name.to_owned())
@@ -117,12 +120,7 @@ fn target(value: &DeValue) -> Result<Target, String> {
 
 fn read_counter(section: &Section, base: Counter) -> Counter {
     match base {
-        Counter::Volatility { decay } => {
-            let in_range = |decay: f64| {
-                (decay > 0.0 && decay <= 1.0).then_some(decay).ok_or("must be above 0 and at most 1".into())
-            };
-            Counter::Volatility { decay: section.get("decay", |value| in_range(number(value)?)).unwrap_or(decay) }
-        }
+        Counter::Volatility { decay } => Counter::Volatility { decay: section.get("decay", fraction).unwrap_or(decay) },
         Counter::Run | Counter::DominantRun(_) => {
             let dominant = section.get("rule", choice(&[("consecutive", false), ("dominant", true)]));
             let measures = [("trades", Measure::Trades), ("size", Measure::Size), ("notional", Measure::Notional)];

@@ -7,47 +7,109 @@ use std::path::Path;
 use tungstenite::http::Uri;
 
 use super::section::{Section, unknown};
-use super::value::{choice, duration, expected, string, whole};
-use crate::feed::Feed;
+use super::value::{choice, duration, expected, fraction, string, whole};
+use crate::feed::{Feed, Settings};
 use crate::market::{InstrumentName, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES, MILLISECOND, SECOND};
 use crate::state::VenueRules;
-use crate::venue::{self, Subscription, VENUES, Venue};
+use crate::venue::{self, Subscription, Traits, VENUES, Venue};
 
-const DEFAULT_MAX_LAG: i64 = 2 * SECOND;
-const DEFAULT_TIMEOUT: i64 = 5 * SECOND;
-const DEFAULT_SNAPSHOT_DEPTH: u32 = 1000;
+/// The settings that hold for a venue as a whole, so that its feeds must agree on them.
+#[derive(Clone, Copy, Default)]
+struct Shared {
+    max_lag: Option<i64>,
+    stale_after: Option<i64>,
+    budget_share: Option<f64>,
+}
 
 pub fn read(root: &Section, shards: usize, folder: &Path) -> (Vec<Feed>, Vec<VenueRules>) {
-    let mut max_lags = [None; VENUES.len()];
+    let mut shared = [Shared::default(); VENUES.len()];
     let (mut feeds, mut seen, mut spread) = (Vec::new(), HashMap::new(), 0);
     let choices: Vec<_> = venue::names().zip(0..).collect();
     for section in root.sections("feed") {
         let index: Option<usize> = section.require("venue", choice(&choices));
         let venue = VENUES[index.unwrap_or(0)];
         let symbols = symbols(&section, index.map(|_| venue), &mut seen);
-        let subscription = subscription(&section, venue);
-        let timeout = section.get("timeout", duration(600 * MILLISECOND)).unwrap_or(DEFAULT_TIMEOUT);
-        if let Some(max_lag) = section.get("max_lag", duration(MILLISECOND))
-            && max_lags[index.unwrap_or(0)].replace(max_lag).is_some_and(|other| other != max_lag)
-        {
-            section.error("max_lag", "another feed of this venue has a different `max_lag`");
-        }
-        let extra_roots = section.get("ca_file", |value| crate::net::read_certificates(&folder.join(string(value)?)));
+        let (subscription, settings) =
+            (subscription(&section, venue.traits()), settings(&section, venue.traits(), folder));
+        shared[index.unwrap_or(0)].read(&section);
         let fixed_shard = section.get("shard", whole(0..=shards - 1));
         for shard in 0..shards {
             let here = symbols.iter().zip(spread..).filter(|(_, place)| fixed_shard.unwrap_or(place % shards) == shard);
             let symbols: Vec<_> = here.map(|(symbol, _)| symbol.clone()).collect();
             if !symbols.is_empty() {
-                let (subscription, extra_roots) =
-                    (Subscription { symbols, ..subscription.clone() }, extra_roots.clone());
-                feeds.push(Feed { venue, subscription, timeout, extra_roots: extra_roots.unwrap_or_default(), shard });
+                let subscription = Subscription { symbols, ..subscription.clone() };
+                feeds.push(Feed { venue, subscription, settings: settings.clone(), shard });
             }
         }
         spread += symbols.len();
         section.finish();
     }
-    let rules = |(name, max_lag): (_, Option<i64>)| VenueRules { name, max_lag: max_lag.unwrap_or(DEFAULT_MAX_LAG) };
-    (feeds, venue::names().zip(max_lags).map(rules).collect())
+    let rules = VENUES.iter().zip(shared).map(|(venue, shared)| shared.apply(*venue, &mut feeds)).collect();
+    (feeds, rules)
+}
+
+impl Shared {
+    fn read(&mut self, section: &Section) {
+        fn agree<T: Copy + PartialEq>(section: &Section, key: &str, value: Option<T>, shared: &mut Option<T>) {
+            if value.is_some_and(|value| shared.replace(value).is_some_and(|other| other != value)) {
+                section.error(key, format!("another feed of this venue has a different `{key}`"));
+            }
+        }
+        agree(section, "max_lag", section.get("max_lag", duration(MILLISECOND)), &mut self.max_lag);
+        agree(section, "stale_after", section.get("stale_after", duration(100 * MILLISECOND)), &mut self.stale_after);
+        agree(section, "budget_share", section.get("budget_share", fraction), &mut self.budget_share);
+    }
+
+    fn apply(self, venue: &dyn Venue, feeds: &mut [Feed]) -> VenueRules {
+        let &Traits { name, snapshots_in_stream, .. } = venue.traits();
+        let mut own: Vec<_> = feeds.iter_mut().filter(|feed| feed.venue.traits().name == name).collect();
+        let books = own.iter().map(|feed| feed.subscription.symbols.len()).sum();
+        for feed in &mut own {
+            // Half, because the firm's order gateway may share the address.
+            feed.settings.budget_share = self.budget_share.unwrap_or(0.5);
+            if feed.subscription.depth == UNSET_DEPTH {
+                feed.subscription.depth = affordable_depth(feed, books);
+            }
+        }
+        let (max_lag, stale_after) = (self.max_lag.unwrap_or(2 * SECOND), self.stale_after.unwrap_or(10 * SECOND));
+        VenueRules { name, snapshots_in_stream, max_lag, stale_after }
+    }
+}
+
+const UNSET_DEPTH: u32 = 0;
+
+/// The venue's default depth, or less if the budget would not let all `books` be loaded within one span of it.
+fn affordable_depth(feed: &Feed, books: usize) -> u32 {
+    let Traits { depths, default_depth, requests, .. } = feed.venue.traits();
+    let is_affordable = |&depth: &u32| {
+        let call =
+            feed.venue.snapshot_call(&Subscription { depth, symbols: Vec::new(), ..feed.subscription.clone() }, "");
+        call.is_none_or(|call| {
+            f64::from(call.weight) * books as f64 <= f64::from(requests.amount) * feed.settings.budget_share
+        })
+    };
+    let mut candidates = depths.iter().copied().rev().filter(|depth| depth <= default_depth);
+    candidates.find(is_affordable).or(depths.first().copied()).unwrap_or(*default_depth)
+}
+
+fn settings(section: &Section, traits: &Traits, folder: &Path) -> Settings {
+    let connections = section.get("connections", |value| match whole(1..=2)(value)? {
+        2 if !traits.shared_ids => Err(format!("{} has no book ids by which to race two connections", traits.name)),
+        connections => Ok(connections),
+    });
+    let extra_roots = section.get("ca_file", |value| crate::net::read_certificates(&folder.join(string(value)?)));
+    Settings {
+        timeout: section.get("timeout", duration(600 * MILLISECOND)).unwrap_or(5 * SECOND),
+        connections: connections.unwrap_or(1),
+        // Early enough for many tries before the venue ends it.
+        lifetime: section
+            .get("lifetime", duration(SECOND))
+            .or(traits.lifetime.map(|lifetime| lifetime - lifetime / 24)),
+        budget_share: 0.0,
+        source_address: section
+            .get("source_address", |value| string(value)?.parse().map_err(|_| "expected an IP address".into())),
+        extra_roots: extra_roots.unwrap_or_default(),
+    }
 }
 
 /// `seen` has the instruments so far, by id.
@@ -63,8 +125,8 @@ fn symbols(section: &Section, venue: Option<&dyn Venue>, seen: &mut HashMap<u64,
             if symbol.is_empty() || symbol.len() > MAX_SYMBOL_BYTES || symbol.contains(char::is_control) {
                 return Err(format!("a symbol is 1 to {MAX_SYMBOL_BYTES} bytes of printable text"));
             }
-            venue.misspelling(symbol).map_or(Ok(()), Err)?;
-            let name = InstrumentName { venue: venue.name().to_owned(), symbol: symbol.to_owned() };
+            venue.read_symbol(symbol)?;
+            let name = InstrumentName { venue: venue.traits().name.to_owned(), symbol: symbol.to_owned() };
             match seen.insert(name.id(), name.clone()) {
                 Some(other) if other == name => Err(format!("{name} is listed twice")),
                 Some(other) => Err(format!("{name} and {other} have the same instrument id")),
@@ -77,20 +139,24 @@ fn symbols(section: &Section, venue: Option<&dyn Venue>, seen: &mut HashMap<u64,
     symbols
 }
 
-fn subscription(section: &Section, venue: &dyn Venue) -> Subscription {
-    let defaults = venue.defaults();
-    let snapshot_depth = section.get("snapshot_depth", |value| {
-        let depth = whole(1..=u32::MAX as usize)(value)? as u32;
-        let offered = defaults.snapshot_depths;
-        if offered.contains(&depth) { Ok(depth) } else { Err(format!("{} offers {offered:?}", venue.name())) }
+fn subscription(section: &Section, traits: &Traits) -> Subscription {
+    let depth = section.get("depth", |value| match (whole(1..=u32::MAX as usize)(value)? as u32, traits.depths) {
+        (depth, offered) if offered.contains(&depth) => Ok(depth),
+        (_, []) => Err(format!("{} has no choice of depth", traits.name)),
+        (_, offered) => Err(format!("{} offers {offered:?}", traits.name)),
     });
-    let trades = section.get("trades", choice(&[("fills", false), ("aggregated", true)]));
+    let trades = section.get("trades", |value| match choice(&[("fills", false), ("aggregated", true)])(value)? {
+        aggregated if traits.trades.contains(&aggregated) => Ok(aggregated),
+        _ => Err(format!("{} has single fills only", traits.name)),
+    });
     Subscription {
-        ws_url: url(section, "ws_url", ["wss", "ws"]).unwrap_or(defaults.ws_url).to_owned(),
-        rest_url: url(section, "rest_url", ["https", "http"]).unwrap_or(defaults.rest_url).to_owned(),
+        ws_url: url(section, "ws_url", ["wss", "ws"]).unwrap_or(traits.ws_url).to_owned(),
+        rest_url: url(section, "rest_url", ["https", "http"]).unwrap_or(traits.rest_url).to_owned(),
         symbols: Vec::new(),
-        aggregated_trades: trades.unwrap_or(defaults.aggregated_trades),
-        snapshot_depth: snapshot_depth.unwrap_or(DEFAULT_SNAPSHOT_DEPTH),
+        aggregated_trades: trades.unwrap_or(traits.trades[0]),
+        depth: depth.unwrap_or(UNSET_DEPTH),
+        funding: false,
+        liquidations: false,
     }
 }
 

@@ -3,6 +3,7 @@
 mod bars;
 mod features;
 mod feeds;
+mod groups;
 mod problems;
 mod section;
 mod shards;
@@ -75,8 +76,10 @@ impl Config {
         let root = Section::new(document.get_ref(), 0..0, &problems);
         let folder = path.parent().unwrap_or(Path::new(""));
         let shards = shards::read(&root);
-        let (feeds, venues) = feeds::read(&root, shards.len(), folder);
+        let (mut feeds, venues) = feeds::read(&root, shards.len(), folder);
         let mut plan = tables::read_book(&root, venues);
+        groups::read_perpetuals(&root, &mut feeds, &mut plan);
+        groups::read(&root, &feeds, &mut plan);
         bars::read(&root, &feeds, &mut plan);
         features::read(&root, &feeds, &mut plan);
         let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
@@ -85,13 +88,20 @@ impl Config {
         Ok(Self { feeds, shards, tables_dir, plan: Arc::new(plan), warnings })
     }
 
-    /// The instruments of one shard, or of all.
+    /// The groups and instruments of one shard, or of all.
     pub fn wanted(&self, shard: Option<usize>) -> Vec<Wanted> {
         let feeds = self.feeds.iter().filter(|feed| shard.is_none_or(|shard| shard == feed.shard));
         let of_feed = |feed: &Feed| {
             let aggregated_trades = feed.subscription.aggregated_trades;
             feed.instruments().map(|name| Wanted { name, aggregated_trades }).collect::<Vec<_>>()
         };
-        feeds.flat_map(of_feed).collect()
+        let instruments: Vec<_> = feeds.flat_map(of_feed).collect();
+        // A group is on the shard of its members.
+        let is_here = |member: &_| self.feeds.is_empty() || instruments.iter().any(|wanted| wanted.name == *member);
+        let groups = self.plan.rules.groups.iter().filter(|group| is_here(&group.members[0]));
+        groups
+            .map(|group| Wanted { name: group.name.clone(), aggregated_trades: false })
+            .chain(instruments.clone())
+            .collect()
     }
 }

@@ -58,6 +58,10 @@ pub(super) fn number(value: &DeValue) -> Result<f64, String> {
     digits(value)?.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("must be finite".into())
 }
 
+pub(super) fn fraction(value: &DeValue) -> Result<f64, String> {
+    Some(number(value)?).filter(|&number| number > 0.0 && number <= 1.0).ok_or("must be above 0 and at most 1".into())
+}
+
 /// The decimal as written, and not its binary neighbour.
 pub(super) fn positive_decimal(value: &DeValue) -> Result<Decimal, String> {
     let number = Decimal::parse(digits(value)?.as_bytes()).filter(|number| number.is_positive());

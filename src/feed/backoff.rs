@@ -2,6 +2,11 @@ use crate::market::{MILLISECOND, SECOND};
 
 const FIRST_DELAY: i64 = 250 * MILLISECOND;
 
+pub const LONGEST_AFTER_FAILURE: i64 = 30 * SECOND;
+
+/// When tries succeed and do not last.
+pub const LONGEST_AFTER_SUCCESS: i64 = 5 * SECOND;
+
 /// This long without trouble, and the next try is at once again.
 const FORGIVEN_AFTER: i64 = 30 * SECOND;
 

@@ -1,207 +1,307 @@
-//! Decides which connections to open and which requests to make, within each venue's limits.
+//! Decides which connections to open, what to send on them and which requests to make, within one venue's limits.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
-use super::Feed;
-use super::backoff::Backoff;
+use super::backoff::{Backoff, LONGEST_AFTER_FAILURE, LONGEST_AFTER_SUCCESS};
 use super::budget::Budget;
-use crate::market::{MINUTE, Request, SECOND};
-use crate::venue::RestCall;
+use super::listings::Listings;
+use super::socket::SocketState;
+use super::{Action, Answer, Failure, Feed, Job, Task};
+use crate::capture::Kind;
+use crate::market::{Channel, Request, SECOND};
+use crate::venue::{RestCall, Stream};
 
-/// No stream announces a new tick or a halt.
-const METADATA_EVERY: i64 = MINUTE;
-
-/// Of each venue. Few, so that a `Retry-After` finds little already on its way.
+/// Few, so that a `Retry-After` finds little already on its way.
 const MAX_UNDER_WAY: usize = 4;
 
-const LONGEST_AFTER_FAILURE: i64 = 30 * SECOND;
-
-/// When tries succeed and do not last.
-const LONGEST_AFTER_SUCCESS: i64 = 5 * SECOND;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Job {
-    Metadata,
-    Connect {
-        socket: usize,
-    },
-    /// `opening` tells which of the socket's connections the snapshot is for.
-    Snapshot {
-        book: usize,
-        opening: u32,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Task {
-    pub job: Job,
-    /// A place in the feeds that the supervisor was made with.
-    pub feed: usize,
-    pub url: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
-    pub reason: String,
-    /// For how long the venue wants nothing more from us.
-    pub retry_after: Option<i64>,
-}
+/// Lost trades have been reported, so fetching them may be given up.
+const BACKFILL_TRIES: u32 = 3;
+const MAX_BACKFILLS: usize = 4096;
 
 /// Supervises all the feeds of one venue, whose limits they share.
 pub struct Supervisor {
+    feeds: Arc<[Feed]>,
     requests: Budget,
     connections: Budget,
+    messages: Budget,
     under_way: usize,
-    metadata: Metadata,
-    sockets: Vec<Socket>,
-    books: Vec<Book>,
-    book_by_id: HashMap<u64, usize>,
-    /// The books that wait for a snapshot, longest first.
+    listings: Listings,
+    sockets: Vec<SocketState>,
+    instruments: Vec<Instrument>,
+    by_id: HashMap<u64, usize>,
+    /// The instruments that wait for a snapshot, longest first.
     waiting: VecDeque<usize>,
+    backfills: VecDeque<Backfill>,
+    actions: VecDeque<Action>,
     random: fastrand::Rng,
 }
 
-struct Metadata {
-    call: RestCall,
-    backoff: Backoff,
-    under_way: bool,
-    tried: bool,
-}
-
-struct Socket {
+struct Instrument {
     feed: usize,
-    url: String,
-    backoff: Backoff,
-    /// It is open, or being opened.
-    up: bool,
-    openings: u32,
+    symbol: String,
+    /// Each of its channels, with the socket that carries it. Depth comes first.
+    channels: Vec<(Channel, usize)>,
+    snapshots: Backoff,
 }
 
-struct Book {
-    socket: usize,
+struct Backfill {
+    feed: usize,
     call: RestCall,
-    backoff: Backoff,
+    tries: u32,
+    due: i64,
 }
 
 impl Supervisor {
-    /// `feeds` is not empty, and all are of one venue. The first one's address serves the metadata.
-    pub fn new(feeds: &[Feed], seed: u64) -> Self {
-        let (venue, backoff) = (feeds[0].venue, Backoff::default());
-        let (mut sockets, mut books, mut book_by_id) = (Vec::new(), Vec::new(), HashMap::new());
+    /// `feeds` is not empty, and all are of one venue. The first one's address serves the list of instruments.
+    pub fn new(feeds: Arc<[Feed]>, seed: u64) -> Self {
+        let (venue, share) = (feeds[0].venue, feeds[0].settings.budget_share);
+        let (mut sockets, mut instruments, mut by_id) = (Vec::new(), Vec::<Instrument>::new(), HashMap::new());
         for (index, feed) in feeds.iter().enumerate() {
             for socket in venue.sockets(&feed.subscription) {
-                for symbol in &socket.books {
-                    book_by_id.insert(feed.instrument(symbol).id(), books.len());
-                    books.push(Book {
-                        socket: sockets.len(),
-                        call: venue.snapshot_call(&feed.subscription, symbol),
-                        backoff,
-                    });
+                for Stream { symbol, channel } in &socket.streams {
+                    let place = *by_id.entry(feed.instrument(symbol).id()).or_insert(instruments.len());
+                    if place == instruments.len() {
+                        instruments.push(Instrument {
+                            feed: index,
+                            symbol: symbol.clone(),
+                            channels: Vec::new(),
+                            snapshots: Backoff::default(),
+                        });
+                    }
+                    instruments[place].channels.push((*channel, sockets.len()));
                 }
-                sockets.push(Socket { feed: index, url: socket.url, backoff, up: false, openings: 0 });
+                sockets.push(SocketState::new(index, socket));
             }
         }
+        let symbols: Vec<_> = instruments.iter().map(|instrument| instrument.symbol.as_str()).collect();
+        let first_pages = venue.listing_calls(&feeds[0].subscription.rest_url, &symbols);
         Self {
-            requests: Budget::half_of(venue.defaults().weight_per_minute),
-            connections: Budget::half_of(venue.defaults().connections_per_minute),
+            requests: Budget::new(Some(venue.traits().requests), share),
+            connections: Budget::new(Some(venue.traits().connections), share),
+            messages: Budget::new(venue.traits().messages, share),
             under_way: 0,
-            metadata: Metadata {
-                call: venue.metadata_call(&feeds[0].subscription),
-                backoff,
-                under_way: false,
-                tried: false,
-            },
+            listings: Listings::new(symbols.into_iter().map(str::to_owned).collect(), first_pages),
+            feeds,
             sockets,
-            books,
-            book_by_id,
+            instruments,
+            by_id,
             waiting: VecDeque::new(),
+            backfills: VecDeque::new(),
+            actions: VecDeque::new(),
             random: fastrand::Rng::with_seed(seed),
         }
     }
 
-    /// Takes a request of the core's, if it is for this venue. It is tried until it succeeds or its socket closes.
-    pub fn request(&mut self, Request::Snapshot(instrument): Request, now: i64) {
-        if let Some(&book) = self.book_by_id.get(&instrument) {
-            self.enqueue(book, now, LONGEST_AFTER_SUCCESS);
+    /// Takes a request of the core's, if it is for this venue.
+    pub fn request(&mut self, request: Request, now: i64) {
+        let id = match request {
+            Request::Replace(number) => {
+                return self.sockets.iter_mut().for_each(|it| it.retire(number, now, &mut self.random));
+            }
+            Request::Snapshot(id) | Request::Resubscribe(id, _) | Request::Trades(id, _) => id,
+        };
+        let Some(&place) = self.by_id.get(&id).filter(|&&place| self.listings.has(&self.instruments[place].symbol))
+        else {
+            return;
+        };
+        let Instrument { feed, symbol, .. } = &self.instruments[place];
+        match request {
+            Request::Resubscribe(_, channel) => self.resubscribe_silent(place, channel),
+            Request::Trades(_, missing) if self.backfills.len() < MAX_BACKFILLS => {
+                let call = self.feeds[*feed].venue.backfill_call(&self.feeds[*feed].subscription, symbol, &missing);
+                self.backfills.extend(call.map(|call| Backfill { feed: *feed, call, tries: 0, due: now }));
+            }
+            Request::Snapshot(_) => self.want_snapshot(place, now, LONGEST_AFTER_SUCCESS),
+            _ => {}
         }
     }
 
-    fn enqueue(&mut self, book: usize, now: i64, longest: i64) {
-        if self.sockets[self.books[book].socket].up && !self.waiting.contains(&book) {
-            self.books[book].backoff.trouble(now, longest, &mut self.random);
-            self.waiting.push_back(book);
+    fn resubscribe_silent(&mut self, place: usize, silent: Channel) {
+        let Instrument { feed, symbol, channels, .. } = &self.instruments[place];
+        for &(channel, socket) in channels {
+            // Nothing watches the rare channels, so they go along with the book.
+            let goes_along = silent == Channel::Depth && matches!(channel, Channel::Funding | Channel::Liquidations);
+            if self.sockets[socket].is_up() && (channel == silent || goes_along) {
+                let stream = [Stream { symbol: symbol.clone(), channel }];
+                self.sockets[socket].resubscribe(&stream[0]);
+                let stale =
+                    Action::Input { feed: *feed, connection: 0, kind: Kind::Stale, payload: Stream::list(&stream) };
+                self.actions.extend((!goes_along).then_some(stale));
+            }
         }
     }
 
-    pub fn closed(&mut self, socket: usize, now: i64) {
-        self.take_down(socket, now, LONGEST_AFTER_SUCCESS);
-    }
-
-    fn take_down(&mut self, index: usize, now: i64, longest: i64) {
-        let socket = &mut self.sockets[index];
-        (socket.up, socket.openings) = (false, socket.openings + 1);
-        socket.backoff.trouble(now, longest, &mut self.random);
-        self.waiting.retain(|&book| self.books[book].socket != index);
-    }
-
-    /// The next thing to do now, if any. Each task must be answered with [`Self::finished`].
-    pub fn next_task(&mut self, now: i64) -> Option<Task> {
-        if self.under_way >= MAX_UNDER_WAY {
-            return None;
+    /// It is tried until it succeeds or its socket goes down.
+    fn want_snapshot(&mut self, place: usize, now: i64, longest: i64) {
+        let instrument = &mut self.instruments[place];
+        if self.sockets[instrument.channels[0].1].is_up() && !self.waiting.contains(&place) {
+            instrument.snapshots.trouble(now, longest, &mut self.random);
+            self.waiting.push_back(place);
         }
-        let task = self.metadata_task(now).or_else(|| self.connect_task(now)).or_else(|| self.snapshot_task(now))?;
-        self.under_way += 1;
-        Some(task)
     }
 
-    fn metadata_task(&mut self, now: i64) -> Option<Task> {
-        let metadata = &mut self.metadata;
-        let ready =
-            !metadata.under_way && now >= metadata.backoff.due && self.requests.try_spend(metadata.call.weight, now);
-        metadata.under_way |= ready;
-        ready.then(|| Task { job: Job::Metadata, feed: 0, url: metadata.call.url.clone() })
+    /// Takes note of a connection's end, if it was this venue's.
+    pub fn closed(&mut self, number: u32, now: i64) {
+        if self.sockets.iter_mut().any(|socket| socket.closed(number, now, &mut self.random)) {
+            self.waiting.retain(|&place| self.sockets[self.instruments[place].channels[0].1].is_up());
+        }
+    }
+
+    /// Everything that is to be done now, in order.
+    pub fn actions(&mut self, now: i64) -> impl Iterator<Item = Action> {
+        self.resubscribe_for_snapshots(now);
+        for socket in &mut self.sockets {
+            socket.act(&self.feeds[socket.feed], &mut self.messages, now, &mut self.actions);
+        }
+        while self.under_way < MAX_UNDER_WAY
+            && let Some(task) = self.next_task(now)
+        {
+            self.under_way += 1;
+            self.actions.push_back(Action::Start(task));
+        }
+        self.actions.drain(..)
+    }
+
+    fn resubscribe_for_snapshots(&mut self, now: i64) {
+        if self.feeds[0].venue.traits().snapshots_in_stream {
+            self.waiting.retain(|&place| {
+                let Instrument { symbol, channels, snapshots, .. } = &self.instruments[place];
+                if now >= snapshots.due {
+                    self.sockets[channels[0].1]
+                        .resubscribe(&Stream { symbol: symbol.clone(), channel: Channel::Depth });
+                }
+                now < snapshots.due
+            });
+        }
+    }
+
+    fn next_task(&mut self, now: i64) -> Option<Task> {
+        let listings =
+            self.listings.next_url(&mut self.requests, now).map(|url| Task { job: Job::Listings, feed: 0, url });
+        listings
+            .or_else(|| self.connect_task(now))
+            .or_else(|| self.snapshot_task(now))
+            .or_else(|| self.backfill_task(now))
     }
 
     fn connect_task(&mut self, now: i64) -> Option<Task> {
-        // Instruments are described before their first row, unless that has failed.
-        let due =
-            self.sockets.iter().enumerate().filter(|(_, it)| self.metadata.tried && !it.up && now >= it.backoff.due);
-        let index = due.min_by_key(|(_, socket)| socket.backoff.due)?.0;
-        let socket = &mut self.sockets[index];
-        socket.up = self.connections.try_spend(1, now);
-        socket.up.then(|| Task { job: Job::Connect { socket: index }, feed: socket.feed, url: socket.url.clone() })
+        // Instruments are described before their first row, unless that has failed and can be done without.
+        let traits = self.feeds[0].venue.traits();
+        let may_start = self.listings.known.is_some() || (self.listings.has_failed && !traits.needs_listings);
+        // A connection that had to wait its turn to subscribe would be closed for it.
+        let is_queued = traits.messages.is_some() && self.sockets.iter().any(SocketState::is_subscribing);
+        let due = self
+            .sockets
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| may_start && !is_queued && it.wants_connection(&self.feeds[it.feed], now));
+        let place = due.min_by_key(|(_, socket)| (socket.is_up(), socket.backoff.due))?.0;
+        let socket = self.connections.try_spend(1, now).then_some(&mut self.sockets[place])?;
+        socket.dial();
+        Some(Task { job: Job::Connect { socket: place }, feed: socket.feed, url: socket.socket.url.clone() })
     }
 
     fn snapshot_task(&mut self, now: i64) -> Option<Task> {
-        let place = self.waiting.iter().position(|&book| now >= self.books[book].backoff.due)?;
-        let Book { socket, call, .. } = &self.books[self.waiting[place]];
-        let book = self.requests.try_spend(call.weight, now).then(|| self.waiting.remove(place))??;
-        let Socket { feed, openings, .. } = self.sockets[*socket];
-        Some(Task { job: Job::Snapshot { book, opening: openings }, feed, url: call.url.clone() })
+        let position = self.waiting.iter().position(|&place| now >= self.instruments[place].snapshots.due)?;
+        let Instrument { feed, symbol, channels, .. } = &self.instruments[self.waiting[position]];
+        let RestCall { url, weight } =
+            self.feeds[*feed].venue.snapshot_call(&self.feeds[*feed].subscription, symbol)?;
+        let instrument = self.requests.try_spend(weight, now).then(|| self.waiting.remove(position))??;
+        Some(Task { job: Job::Snapshot { instrument, outages: self.sockets[channels[0].1].outages }, feed: *feed, url })
     }
 
-    /// Says whether the answer is still of use. A snapshot from before a reconnect would miss what happened between.
-    pub fn finished(&mut self, job: Job, failure: Option<&Failure>, now: i64) -> bool {
+    fn backfill_task(&mut self, now: i64) -> Option<Task> {
+        // Books come first: lighter calls must not use up what a snapshot is waiting for.
+        let books_wait = self.waiting.iter().any(|&place| now >= self.instruments[place].snapshots.due);
+        let ready = |it: &mut Backfill| !books_wait && now >= it.due && self.requests.try_spend(it.call.weight, now);
+        let Backfill { feed, call, tries, .. } = self.backfills.pop_front_if(ready)?;
+        Some(Task { job: Job::Backfill { tries, weight: call.weight }, feed, url: call.url })
+    }
+
+    pub fn finished(&mut self, task: Task, result: Result<Answer, Failure>, now: i64) {
         self.under_way -= 1;
-        if let Some(wait) = failure.and_then(|failure| failure.retry_after) {
+        let (Task { job, feed, url }, answer) = match result {
+            Ok(answer) => (task, answer),
+            Err(failure) => return self.failed(task, failure, now),
+        };
+        match (job, answer) {
+            (Job::Connect { socket }, Answer::Opened(number)) => {
+                let streams =
+                    self.sockets[socket].socket.streams.iter().filter(|stream| self.listings.has(&stream.symbol));
+                let streams = streams.cloned().collect();
+                self.sockets[socket].opened(number, streams, &self.feeds[feed], now);
+            }
+            (_, Answer::Page(page)) => self.take_page(page, now),
+            (_, Answer::Body(body)) if !self.is_outdated(job) => {
+                self.actions.push_back(Action::Input {
+                    feed,
+                    connection: 0,
+                    kind: Kind::Http,
+                    payload: format!("{url}\t{body}"),
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// A snapshot from before an outage would miss what happened during it.
+    fn is_outdated(&self, job: Job) -> bool {
+        matches!(job, Job::Snapshot { instrument, outages } if outages != self.sockets[self.instruments[instrument].channels[0].1].outages)
+    }
+
+    fn take_page(&mut self, page: crate::venue::Page, now: i64) {
+        let unlisted: Vec<_> =
+            self.instruments.iter().map(|it| it.symbol.clone()).filter(|it| !self.listings.has(it)).collect();
+        if !self.listings.take(page, now) {
+            return;
+        }
+        let payload = serde_json::json!(self.listings.known).to_string();
+        for (feed, it) in self.feeds.iter().enumerate() {
+            if self.feeds[..feed].iter().all(|earlier| earlier.shard != it.shard) {
+                self.actions.push_back(Action::Input {
+                    feed,
+                    connection: 0,
+                    kind: Kind::Listings,
+                    payload: payload.clone(),
+                });
+            }
+        }
+        for socket in &mut self.sockets {
+            let is_new = |stream: &&Stream| unlisted.contains(&stream.symbol) && self.listings.has(&stream.symbol);
+            let streams: Vec<_> = socket.socket.streams.iter().filter(is_new).cloned().collect();
+            socket.subscribe(&streams, &self.feeds[socket.feed]);
+        }
+    }
+
+    fn failed(&mut self, Task { job, feed, url }: Task, Failure { reason, retry_after }: Failure, now: i64) {
+        if let Some(wait) = retry_after {
             let budget = if let Job::Connect { .. } = job { &mut self.connections } else { &mut self.requests };
             budget.close_until(now + wait);
         }
+        self.actions.push_back(Action::Input {
+            feed,
+            connection: 0,
+            kind: Kind::Failed,
+            payload: format!("{reason}: {url}"),
+        });
         match job {
-            Job::Metadata => {
-                (self.metadata.under_way, self.metadata.tried) = (false, true);
-                match failure {
-                    Some(_) => self.metadata.backoff.trouble(now, LONGEST_AFTER_FAILURE, &mut self.random),
-                    None => self.metadata.backoff = Backoff::until(now + METADATA_EVERY),
-                }
+            Job::Listings => self.listings.failed(now, &mut self.random),
+            Job::Connect { socket } => self.sockets[socket].dial_failed(now, &mut self.random),
+            Job::Snapshot { instrument, .. }
+                if !self.is_outdated(job) && self.listings.has(&self.instruments[instrument].symbol) =>
+            {
+                self.want_snapshot(instrument, now, LONGEST_AFTER_FAILURE);
             }
-            Job::Connect { socket } if failure.is_some() => self.take_down(socket, now, LONGEST_AFTER_FAILURE),
-            Job::Snapshot { book, opening } if opening != self.sockets[self.books[book].socket].openings => {
-                return false;
+            Job::Backfill { tries, weight } if tries + 1 < BACKFILL_TRIES => {
+                self.backfills.push_back(Backfill {
+                    feed,
+                    call: RestCall { url, weight },
+                    tries: tries + 1,
+                    due: now + SECOND,
+                });
             }
-            Job::Snapshot { book, .. } if failure.is_some() => self.enqueue(book, now, LONGEST_AFTER_FAILURE),
-            Job::Connect { .. } | Job::Snapshot { .. } => {}
+            Job::Snapshot { .. } | Job::Backfill { .. } => {}
         }
-        true
     }
 }

@@ -221,6 +221,15 @@ impl Scanner for Avx2 {
     }
 
     #[inline(always)]
+    fn bare_decimal(self, bytes: &[u8], at: usize) -> Option<(Decimal, usize)> {
+        let text = self.window(bytes, at)?;
+        match self.outside(text, b'.', b'9').trailing_zeros() {
+            len @ ..16 => Some((self.plain_decimal(text, len)?, at + len as usize)),
+            _ => long_bare_decimal(bytes, at),
+        }
+    }
+
+    #[inline(always)]
     fn pair(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
         if let Some(text) = bytes.get(at..)?.first_chunk()
             && let Some((level, len)) = self.short_pair(text)
@@ -251,4 +260,9 @@ fn long_digits(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
 #[cold]
 fn long_decimal(bytes: &[u8], at: usize) -> Option<(Decimal, usize)> {
     Portable.decimal(bytes, at)
+}
+
+#[cold]
+fn long_bare_decimal(bytes: &[u8], at: usize) -> Option<(Decimal, usize)> {
+    Portable.bare_decimal(bytes, at)
 }

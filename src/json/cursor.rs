@@ -65,7 +65,13 @@ impl<'a, S: Scanner> Cursor<'a, S> {
             Some(b'{' | b'[') => self.after_container(depth).map(|next| self.at = next),
             Some(b't' | b'f') => self.boolean().map(drop),
             Some(b'n') => self.expect(b"null"),
-            _ => self.unsigned().map(drop),
+            _ => {
+                self.unsigned()?;
+                if self.eat(b".") {
+                    self.at = self.scanner.digits(self.bytes, self.at).ok_or(UNUSUAL)?.1;
+                }
+                Ok(())
+            }
         }
     }
 
@@ -137,12 +143,14 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
 
     #[inline(always)]
     fn unsigned(&mut self) -> Parsed<Option<u64>> {
+        let negative = self.eat(b"-");
         let (value, end) = self.scanner.digits(self.bytes, self.at).ok_or(UNUSUAL)?;
-        if self.bytes.get(self.at) == Some(&b'0') && end > self.at + 1 {
+        let padded = self.bytes.get(self.at) == Some(&b'0') && end > self.at + 1;
+        if padded || (negative && value as i64 <= 0) {
             return Err(UNUSUAL);
         }
         self.at = end;
-        Ok(Some(value))
+        Ok((!negative).then_some(value))
     }
 
     #[inline(always)]
@@ -155,6 +163,19 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
         self.expect(b"\"")?;
         let (number, next) = self.scanner.decimal(self.bytes, self.at).ok_or(UNUSUAL)?;
         self.at = next;
+        Ok(Some(number))
+    }
+
+    #[inline(always)]
+    fn number(&mut self) -> Parsed<Option<Decimal>> {
+        if self.shape() == Shape::String {
+            return self.decimal();
+        }
+        let (number, end) = self.scanner.bare_decimal(self.bytes, self.at).ok_or(UNUSUAL)?;
+        if let Some([b'0', b'0'..=b'9', ..]) = self.bytes.get(self.at..) {
+            return Err(UNUSUAL);
+        }
+        self.at = end;
         Ok(Some(number))
     }
 

@@ -6,11 +6,13 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod cursor;
+mod members;
 mod scan;
 mod tape;
 
 use crate::market::{Decimal, Level};
 use cursor::Cursor;
+pub use members::Members;
 
 /// Why a message was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +33,7 @@ pub enum Shape {
 pub struct Scope(usize);
 
 /// Reads the values of a document in order. The methods that give an `Option` pass over a value of another type.
-pub trait Json<'a> {
+pub trait Json<'a>: Copy {
     /// The shape of the next value, which stays unread.
     fn shape(&self) -> Shape;
     fn object(&mut self) -> Parsed<Scope>;
@@ -45,15 +47,36 @@ pub trait Json<'a> {
     fn boolean(&mut self) -> Parsed<Option<bool>>;
     /// A number written as a string.
     fn decimal(&mut self) -> Parsed<Option<Decimal>>;
+    /// A number written bare or as a string, read from its digits. The layout must set [`Layout::BARE_DECIMALS`].
+    fn number(&mut self) -> Parsed<Option<Decimal>>;
     /// Appends an array of `[price, size, ...]` arrays. Prices must be positive, and sizes not negative.
     fn levels(&mut self, levels: &mut Vec<Level>) -> Parsed<()>;
     fn skip(&mut self) -> Parsed<()>;
     /// Checks that the document ends here.
     fn finish(&mut self) -> Parsed<()>;
+
+    /// A whole number, bare or in a string.
+    #[inline(always)]
+    fn whole(&mut self) -> Parsed<Option<u64>> {
+        if self.shape() != Shape::String {
+            return self.unsigned();
+        }
+        Ok(self.decimal()?.filter(|number| number.decimals() == 0).and_then(|number| number.units().try_into().ok()))
+    }
+
+    /// A number in a string, for values that take no part in exact sums and may have any number of digits.
+    #[inline(always)]
+    fn approximate(&mut self) -> Parsed<f64> {
+        let number = self.string()?.and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+        Ok(number.filter(|number: &f64| number.is_finite()).unwrap_or(f64::NAN))
+    }
 }
 
 pub trait Layout {
-    /// It may be called again after an error, so nothing lasting may change before [`Json::finish`] has passed.
+    /// Prices and sizes come as bare numbers, which must not pass through `f64`.
+    const BARE_DECIMALS: bool = false;
+
+    /// It may be called again after an error, so it begins by undoing what an earlier call gave.
     ///
     /// Mark it `#[inline(always)]`: only what is inlined is compiled for the processor's best instructions.
     fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()>;

@@ -28,6 +28,13 @@ pub trait Scanner: Copy {
         Some((Decimal::parse(&bytes[at..end])?, end + 1))
     }
 
+    /// `digits[.digits]`, without quotes.
+    #[inline(always)]
+    fn bare_decimal(self, bytes: &[u8], at: usize) -> Option<(Decimal, usize)> {
+        let end = at + bytes.get(at..)?.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.'))?;
+        Some((Decimal::parse(&bytes[at..end])?, end))
+    }
+
     /// From after `["`, `price","size"`, where the size is not negative.
     #[inline(always)]
     fn pair(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {

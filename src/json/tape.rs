@@ -25,9 +25,13 @@ impl Default for Buffers {
 
 impl Buffers {
     #[cold]
-    pub fn parse(&mut self, text: &str, layout: &mut impl Layout) -> Parsed<()> {
+    pub fn parse<L: Layout>(&mut self, text: &str, layout: &mut L) -> Parsed<()> {
         self.text.clear();
-        self.text.extend_from_slice(text.as_bytes());
+        if L::BARE_DECIMALS {
+            quote_fractions(text.as_bytes(), &mut self.text);
+        } else {
+            self.text.extend_from_slice(text.as_bytes());
+        }
         let mut tape = std::mem::replace(&mut self.tape, Tape(Vec::new())).reset();
         let result = simd_json::fill_tape(&mut self.text, &mut self.scratch, &mut tape)
             .map_err(|_| Malformed("not valid JSON, or nested more than 64 deep"))
@@ -40,7 +44,26 @@ impl Buffers {
     }
 }
 
+/// Copies a document with quotes around each number that is not whole, since the tape would round it to `f64`.
+fn quote_fractions(mut text: &[u8], out: &mut Vec<u8>) {
+    let (mut in_string, mut escaped) = (false, false);
+    while let Some(&byte) = text.first() {
+        let mut len = 1;
+        if in_string {
+            (in_string, escaped) = (escaped || byte != b'"', !escaped && byte == b'\\');
+        } else if byte == b'-' || byte.is_ascii_digit() {
+            len = text.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')).count();
+        } else {
+            in_string = byte == b'"';
+        }
+        let token = text.split_off(..len).unwrap_or_default();
+        let quote: &[u8] = if token[1..].iter().all(u8::is_ascii_digit) { b"" } else { b"\"" };
+        [quote, token, quote].into_iter().for_each(|part| out.extend_from_slice(part));
+    }
+}
+
 /// The nodes still to be read.
+#[derive(Clone, Copy)]
 struct Nodes<'tape, 'a>(&'tape [Node<'a>]);
 
 impl<'a> Nodes<'_, 'a> {
@@ -114,6 +137,13 @@ impl<'a> Json<'a> for Nodes<'_, 'a> {
 
     fn decimal(&mut self) -> Parsed<Option<Decimal>> {
         Ok(self.string()?.and_then(Decimal::parse))
+    }
+
+    fn number(&mut self) -> Parsed<Option<Decimal>> {
+        if self.shape() == Shape::String {
+            return self.decimal();
+        }
+        Ok(self.unsigned()?.and_then(|whole| Decimal::new(whole.try_into().ok()?, 0)))
     }
 
     fn levels(&mut self, levels: &mut Vec<Level>) -> Parsed<()> {

@@ -23,6 +23,12 @@ impl Amount {
             .map(Self)
     }
 
+    /// `notional` / `price`, cut off at 18 decimals. `None` if it is out of range.
+    pub fn quotient(notional: Decimal, price: Decimal) -> Option<Self> {
+        let scaled = Self::from(notional).0.checked_mul(POWERS_OF_TEN[price.decimals() as usize].into())?;
+        scaled.checked_div(price.units().into()).map(Self)
+    }
+
     pub fn from_f64(value: f64) -> Self {
         Self((value * Self::ONE.0 as f64) as i128)
     }

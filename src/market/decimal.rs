@@ -104,6 +104,12 @@ impl Decimal {
         (nearest_f64(left + right, decimals), nearest_f64(left - right, decimals))
     }
 
+    /// `None` if the product does not fit.
+    #[inline]
+    pub fn checked_mul(self, other: Self) -> Option<Self> {
+        Self::new(self.units().checked_mul(other.units())?, self.decimals() + other.decimals())
+    }
+
     /// The `f64` nearest to the exact product, cut off at 18 decimals.
     #[inline]
     pub fn product(self, other: Self) -> f64 {

@@ -10,6 +10,9 @@ pub const MAX_INSTRUMENTS: usize = 4096;
 /// What the `symbol` column of `instruments` holds.
 pub const MAX_SYMBOL_BYTES: usize = 64;
 
+/// The `venue` of a group of instruments, which has rows of its own.
+pub const GROUP_VENUE: &str = "group";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct InstrumentName {
     pub venue: String,
@@ -57,6 +60,22 @@ impl Listing {
     pub const UNLISTED: &str = "unlisted";
     pub const UNKNOWN: &str = "unknown";
 
+    pub const SPOT: &str = "spot";
+    pub const PERPETUAL: &str = "perpetual";
+    pub const FUTURE: &str = "future";
+
+    /// An instrument whose sizes are in the base asset, and that settles in the quote currency.
+    pub fn plain(kind: &str, base: &str, quote: &str, is_trading: bool) -> Self {
+        Self {
+            kind: kind.to_owned(),
+            base: base.to_owned(),
+            quote: quote.to_owned(),
+            settlement: quote.to_owned(),
+            contract_size: Decimal::new(1, 0),
+            ..Self::blank(if is_trading { Self::TRADING } else { Self::HALTED })
+        }
+    }
+
     /// An instrument of which only the state is known.
     pub fn blank(state: &str) -> Self {
         Self {
@@ -73,5 +92,27 @@ impl Listing {
             min_notional: None,
             state: state.to_owned(),
         }
+    }
+}
+
+/// In what the members of a group may differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mix {
+    pub base: bool,
+    pub quote: bool,
+    pub kind: bool,
+}
+
+impl Mix {
+    /// The first difference between two members that is not allowed. What is not known is no difference.
+    pub fn conflict<'a>(self, one: &'a Listing, other: &'a Listing) -> Option<(&'static str, &'a str, &'a str)> {
+        let aspects = [
+            (self.base, "base", &one.base, &other.base),
+            (self.quote, "quote", &one.quote, &other.quote),
+            (self.kind, "kind", &one.kind, &other.kind),
+        ];
+        let conflict =
+            aspects.into_iter().find(|(allowed, _, a, b)| !allowed && a != b && !a.is_empty() && !b.is_empty());
+        conflict.map(|(_, aspect, a, b)| (aspect, a.as_str(), b.as_str()))
     }
 }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use tickwell_tables::Text;
 
-use super::{Decimal, InstrumentName, Listing, Sequence};
+use super::{Decimal, InstrumentName, Listing, Notice, Sequence};
 
 /// An instrument's place in its shard, counted from 0 in the order that they were added.
 pub type Slot = u32;
@@ -54,9 +54,18 @@ pub enum Event {
     /// Gives the next slot to an instrument. It comes before any other event of that slot.
     Added(Box<InstrumentName>),
     Listed(Slot, Box<Listing>),
+    /// On the message's connection, as are the next four.
     Subscribed(Slot, Channel),
-    /// The message's connection has ended.
+    DepthUnsubscribed(Slot),
     Closed,
+    /// The connection has dropped messages, and there is no telling whose.
+    MessagesLost,
+    /// The venue is about to close the connection.
+    Retiring,
+    /// The venue as a whole has stopped or resumed trading.
+    VenueTrading(bool),
+    /// The channel has been given up for silent, and will be subscribed to again.
+    Stale(Slot, Channel),
     Quote {
         slot: Slot,
         time: Option<i64>,
@@ -64,21 +73,33 @@ pub enum Event {
         top: Top,
     },
     Trade(Slot, Trade),
+    /// The venue says that there has been a trade with this id. Only a past trade `seeds` a series.
+    TradesUpTo {
+        slot: Slot,
+        id: u64,
+        time: i64,
+        seeds: bool,
+    },
+    /// The end of one page of backfilled trades.
+    Backfilled(Slot),
     Delta {
         slot: Slot,
         update: BookUpdate,
         sequence: Sequence,
     },
-    /// A side with `depth_limit` levels was cut off there.
+    /// `sequence_id` is what the next delta follows, if the venue numbers them.
     Snapshot {
         slot: Slot,
         update: BookUpdate,
-        update_id: u64,
-        depth_limit: u32,
+        sequence_id: Option<u64>,
+        depth: Depth,
     },
-    /// A delta arrived and could not be read.
+    /// A book message arrived and could not be read.
     DeltaUnreadable(Slot),
     SnapshotUnreadable(Slot),
+    Funding(Slot, Funding),
+    /// The forced order, so `bought` means that a short position was closed.
+    Liquidation(Slot, Trade),
     /// A channel or a field that the decoder does not know.
     Skipped {
         name: Text<40>,
@@ -94,6 +115,46 @@ pub enum Channel {
     Depth,
     Quotes,
     Trades { aggregated: bool },
+    Funding,
+    Liquidations,
+}
+
+impl Channel {
+    const NAMES: [(Channel, &str); 6] = [
+        (Channel::Depth, "depth"),
+        (Channel::Quotes, "quotes"),
+        (Channel::Trades { aggregated: false }, "fills"),
+        (Channel::Trades { aggregated: true }, "aggregated"),
+        (Channel::Funding, "funding"),
+        (Channel::Liquidations, "liquidations"),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|entry| entry.0 == self).map_or("", |entry| entry.1)
+    }
+}
+
+/// How much of the book a snapshot and its deltas cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    Whole,
+    /// Deltas cover the whole book, but a side of the snapshot with this many levels was cut off there.
+    CutAt(u32),
+    /// The venue keeps us up to date on this many levels a side, and on none beyond.
+    Window(u32),
+}
+
+/// What a message says about a perpetual. What it does not say is NaN or `None`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Funding {
+    pub time: i64,
+    /// The mark price, the index price and the funding rate.
+    pub values: [f64; 3],
+    pub next_time: Option<i64>,
 }
 
 /// A price and the total size at it. Size 0 means that there is no such level.
@@ -132,6 +193,10 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BookUpdate {
     pub time: Option<i64>,
+    /// Orders it among quotes. Where a venue has no such id, it is the time.
+    pub update_id: u64,
+    /// Kraken's CRC-32 of the best levels after this update.
+    pub checksum: Option<u32>,
     pub bids: Span,
     pub asks: Span,
 }
@@ -144,10 +209,11 @@ impl Message {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trade {
-    /// Rises by 1 from trade to trade.
     pub id: u64,
+    /// How many ids it uses up, ending with `id`. 0 where the venue's ids have no order.
+    pub ids_used: u32,
     pub time: i64,
     pub price: Decimal,
     pub size: Decimal,
@@ -161,63 +227,29 @@ pub struct Trade {
     pub on_book: bool,
 }
 
-/// Something for `feed_events`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
-    pub slot: Option<Slot>,
-    pub kind: EventKind,
-    pub detail: String,
-}
-
-/// The `kind` of a row of `feed_events`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EventKind {
-    Connect,
-    Disconnect,
-    Failed,
-    Gap,
-    TradeGap,
-    Crossed,
-    Resync,
-    Stale,
-    Late,
-    Refused,
-    Skipped,
-    Unlisted,
-    Notice,
-}
-
-impl EventKind {
-    /// The kind of this name, if it means that data was lost or withheld.
-    pub fn trouble_named(name: &str) -> Option<Self> {
-        use EventKind::*;
-        [Disconnect, Failed, Gap, TradeGap, Crossed, Stale, Late, Refused, Unlisted]
-            .into_iter()
-            .find(|kind| kind.name() == name)
+impl Trade {
+    /// A single fill with an id of its own. `None` if a part is missing or negative. Zeros make an off-book record.
+    #[inline(always)]
+    pub fn fill(
+        id: Option<u64>,
+        time: Option<i64>,
+        price: Option<Decimal>,
+        size: Option<Decimal>,
+        bought: Option<bool>,
+    ) -> Option<Self> {
+        let (price, size) = (price.filter(|it| !it.is_negative())?, size.filter(|it| !it.is_negative())?);
+        let on_book = price.is_positive() && size.is_positive();
+        Some(Self { id: id?, ids_used: 1, time: time?, price, size, flags: 0, held_ms: 0, bought: bought?, on_book })
     }
+}
 
-    pub fn name(self) -> &'static str {
-        match self {
-            EventKind::Connect => "connect",
-            EventKind::Disconnect => "disconnect",
-            EventKind::Failed => "failed",
-            EventKind::Gap => "gap",
-            EventKind::TradeGap => "trade_gap",
-            EventKind::Crossed => "crossed",
-            EventKind::Resync => "resync",
-            EventKind::Stale => "stale",
-            EventKind::Late => "late",
-            EventKind::Refused => "refused",
-            EventKind::Skipped => "skipped",
-            EventKind::Unlisted => "unlisted",
-            EventKind::Notice => "notice",
+impl Level {
+    /// One side of a best bid and offer, where size 0 is an empty side. `None` if a part is missing or impossible.
+    #[inline(always)]
+    pub fn quoted(price: Option<Decimal>, size: Option<Decimal>) -> Option<Self> {
+        match (price?, size?) {
+            (price, size) if price.is_positive() && size.is_positive() => Some(Self { price, size }),
+            (price, size) => (size == Decimal::ZERO && !price.is_negative()).then_some(Self::default()),
         }
     }
-}
-
-/// What the core asks of the world. The answer comes back as an input, or not at all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Request {
-    /// Of the instrument with this id.
-    Snapshot(u64),
 }

@@ -4,16 +4,21 @@ mod amount;
 mod decimal;
 mod listing;
 mod message;
+mod notice;
+mod request;
 mod sequence;
+mod sizing;
 
 pub use amount::Amount;
 pub use decimal::{Decimal, POWERS_OF_TEN, nearest_f64};
-pub use listing::{InstrumentName, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES};
+pub use listing::{GROUP_VENUE, InstrumentName, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES, Mix};
 pub use message::{
-    BookUpdate, Channel, Envelope, Event, EventKind, Level, Message, MessageKind, Notice, Request, Slot, Span, Top,
-    Trade,
+    BookUpdate, Channel, Depth, Envelope, Event, Funding, Level, Message, MessageKind, Slot, Span, Top, Trade,
 };
+pub use notice::{EventKind, Notice};
+pub use request::{MissingTrades, Request};
 pub use sequence::{Continuity, Sequence};
+pub use sizing::Sizing;
 
 /// Durations are nanoseconds, and times are nanoseconds since the epoch.
 pub const MILLISECOND: i64 = 1_000_000;

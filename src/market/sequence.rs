@@ -7,6 +7,10 @@ pub enum Sequence {
     Range { first: u64, last: u64 },
     /// Ids jump, so it names the `last` of the delta before it.
     Chained { previous: u64, first: u64, last: u64 },
+    /// It follows exactly the id `previous`, even where `last` is lower.
+    Linked { previous: u64, last: u64 },
+    /// Only the order on its own connection counts.
+    Unnumbered,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +24,10 @@ pub enum Continuity {
 
 impl Sequence {
     pub fn last(self) -> u64 {
-        let (Sequence::Range { last, .. } | Sequence::Chained { last, .. }) = self;
-        last
+        match self {
+            Sequence::Range { last, .. } | Sequence::Chained { last, .. } | Sequence::Linked { last, .. } => last,
+            Sequence::Unnumbered => 0,
+        }
     }
 
     /// How the delta relates to a book at `id`. A snapshot's id may fall in the middle of a delta.
@@ -34,6 +40,9 @@ impl Sequence {
             Sequence::Chained { previous, first, .. } if previous == id || (from_snapshot && first <= id) => {
                 Continuity::Next
             }
+            Sequence::Linked { previous, .. } if previous == id => Continuity::Next,
+            Sequence::Linked { last, .. } if last <= id => Continuity::Old,
+            Sequence::Unnumbered => Continuity::Next,
             _ => Continuity::Gap,
         }
     }

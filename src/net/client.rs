@@ -2,10 +2,9 @@
 
 use std::error::Error;
 use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -13,21 +12,25 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use tungstenite::HandshakeError;
 use tungstenite::http::{HeaderMap, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{Connector, RustlsConnector};
 
 use super::Connection;
+use super::dial::{Dialer, TIMEOUT};
 use crate::feed::Failure;
 use crate::market::SECOND;
+use crate::venue::{Rejection, Venue};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_BODY_BYTES: u64 = 64 << 20;
 
-/// What to assume when a venue throttles us and does not say for how long: Binance's shortest ban.
-const DEFAULT_RETRY_SECONDS: u32 = 120;
+/// What status 418 costs at Binance, at the least.
+const SHORTEST_BAN: i64 = 120 * SECOND;
 
 /// Certificates are always verified. It goes only where it is sent: it uses no proxy and follows no redirect.
 pub struct Client {
     tls: Arc<ClientConfig>,
     http: ureq::Agent,
+    dialer: Dialer,
 }
 
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
@@ -46,7 +49,7 @@ pub fn host_of(uri: &Uri) -> &str {
 
 impl Client {
     /// Trusts the system's certificates and `extra_roots`.
-    pub fn new(extra_roots: &[CertificateDer<'static>]) -> Result<Self, rustls::Error> {
+    pub fn new(extra_roots: &[CertificateDer<'static>], source: Option<IpAddr>) -> Result<Self, rustls::Error> {
         static SYSTEM_ROOTS: std::sync::OnceLock<Vec<CertificateDer>> = std::sync::OnceLock::new();
         let roots =
             SYSTEM_ROOTS.get_or_init(|| rustls_native_certs::load_native_certs().certs).iter().chain(extra_roots);
@@ -65,37 +68,45 @@ impl Client {
             .max_redirects(0)
             .proxy(None)
             .user_agent(concat!("tickwell/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { tls: Arc::new(tls.with_root_certificates(store).with_no_client_auth()), http: http.build().into() })
+        let dialer = Dialer { source };
+        let http =
+            ureq::Agent::with_parts(http.build(), dialer.chain(RustlsConnector::default()), DefaultResolver::default());
+        Ok(Self { dialer, tls: Arc::new(tls.with_root_certificates(store).with_no_client_auth()), http })
     }
 
-    pub fn get(&self, url: &str) -> Result<String, Failure> {
-        let (head, body) = self.http.get(url).call().map_err(failure)?.into_parts();
+    pub fn get(&self, url: &str, venue: &dyn Venue) -> Result<String, Failure> {
+        let (head, body) = self.http.get(url).call().map_err(Failure::because)?.into_parts();
         let mut text = String::new();
         // The limit is on what comes out of decompression.
         let read = body.into_reader().take(MAX_BODY_BYTES).read_to_string(&mut text);
-        if head.status != StatusCode::OK {
-            return Err(refusal(head.status, &head.headers, &text));
-        }
-        match read.map_err(failure)? as u64 {
-            MAX_BODY_BYTES => Err(failure(format!("the response is larger than {} MiB", MAX_BODY_BYTES >> 20))),
-            _ => Ok(text),
+        match (venue.rejection(&text), head.status) {
+            (Some(Rejection { reason, throttled }), status) => {
+                Err(refusal(status, &head.headers, &reason, throttled, venue))
+            }
+            (None, StatusCode::OK) => match read.map_err(Failure::because)? as u64 {
+                MAX_BODY_BYTES => {
+                    Err(Failure::because(format!("the response is larger than {} MiB", MAX_BODY_BYTES >> 20)))
+                }
+                _ => Ok(text),
+            },
+            (None, status) => Err(refusal(status, &head.headers, &text, false, venue)),
         }
     }
 
-    pub fn connect(&self, url: &str) -> Result<Connection, Failure> {
+    pub fn connect(&self, url: &str, venue: &dyn Venue) -> Result<Connection, Failure> {
         self.open(url).map_err(|cause| match cause.downcast_ref() {
-            Some(tungstenite::Error::Http(response)) => refusal(response.status(), response.headers(), ""),
-            _ => failure(cause),
+            Some(tungstenite::Error::Http(response)) => {
+                refusal(response.status(), response.headers(), "", false, venue)
+            }
+            _ => Failure::because(cause),
         })
     }
 
     fn open(&self, url: &str) -> Result<Connection, Box<dyn Error>> {
         let uri: Uri = url.parse()?;
         let (host, secure) = (host_of(&uri), uri.scheme_str() == Some("wss"));
-        let socket = dial(host, uri.port_u16().unwrap_or(if secure { 443 } else { 80 }))?;
-        socket.set_nodelay(true)?;
-        socket.set_write_timeout(Some(TIMEOUT))?;
-        let mut stream = Deadline { socket, deadline: Instant::now() + TIMEOUT };
+        let mut stream =
+            self.dialer.dial((host, uri.port_u16().unwrap_or(if secure { 443 } else { 80 })).to_socket_addrs()?)?;
         let mut tls = None;
         if secure {
             let session = ClientConnection::new(self.tls.clone(), ServerName::try_from(host.to_owned())?)?;
@@ -108,14 +119,6 @@ impl Client {
     }
 }
 
-fn dial(host: &str, port: u16) -> io::Result<TcpStream> {
-    let mut result = Err(io::Error::other("the host has no address"));
-    for address in (host, port).to_socket_addrs()? {
-        result = result.or_else(|_| TcpStream::connect_timeout(&address, TIMEOUT / 2));
-    }
-    result
-}
-
 fn upgrade(url: &str, stream: impl Read + Write) -> Result<(), Box<dyn Error>> {
     match tungstenite::client(url, HeadOnly(stream)) {
         Ok(_) => Ok(()),
@@ -124,43 +127,18 @@ fn upgrade(url: &str, stream: impl Read + Write) -> Result<(), Box<dyn Error>> {
     }
 }
 
-fn failure(cause: impl ToString) -> Failure {
-    Failure { reason: cause.to_string(), retry_after: None }
-}
-
-fn refusal(status: StatusCode, headers: &HeaderMap, body: &str) -> Failure {
+/// `throttled` is for a refusal that says so in its body.
+fn refusal(status: StatusCode, headers: &HeaderMap, text: &str, throttled: bool, venue: &dyn Venue) -> Failure {
     let asked = headers.get("retry-after").and_then(|value| value.to_str().ok()?.trim().parse::<u32>().ok());
-    let throttled = matches!(status.as_u16(), 418 | 429);
-    let seconds = asked.or(throttled.then_some(DEFAULT_RETRY_SECONDS));
-    let wait = seconds.map_or(String::new(), |seconds| format!(", waiting {seconds} s"));
-    Failure {
-        reason: format!("HTTP {status}{wait} {body:.80}"),
-        retry_after: seconds.map(|seconds| i64::from(seconds) * SECOND),
-    }
-}
-
-/// Bounds the whole handshake, however slowly its bytes drip in.
-struct Deadline {
-    socket: TcpStream,
-    deadline: Instant,
-}
-
-impl Read for Deadline {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.deadline.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;
-        self.socket.set_read_timeout(Some(left))?;
-        self.socket.read(buffer)
-    }
-}
-
-impl Write for Deadline {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.socket.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.socket.flush()
-    }
+    let assumed = match status.as_u16() {
+        418 => Some(SHORTEST_BAN),
+        403 => venue.traits().forbidden_for,
+        // By then the venue has forgotten what we have spent.
+        code => (code == 429 || throttled).then_some(venue.traits().requests.per.max(5 * SECOND)),
+    };
+    let retry_after = asked.map(|seconds| i64::from(seconds) * SECOND).or(assumed);
+    let wait = retry_after.map_or(String::new(), |wait| format!(", waiting {} s", wait / SECOND));
+    Failure { reason: format!("HTTP {status}{wait} {text:.80}"), retry_after }
 }
 
 /// Reads no further than the end of the HTTP response, so that the first frames are left for the feed thread.

@@ -3,11 +3,12 @@ use std::net::TcpStream;
 
 use rustls::ClientConnection;
 use tungstenite::protocol::frame::Frame;
+use tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use super::frames::{Deframer, Incoming};
 
-/// A peer that has not taken this much of our pongs is not listening.
-const MAX_UNSENT_BYTES: usize = 64 << 10;
+/// A peer that has not taken this much from us is not listening.
+const MAX_UNSENT_BYTES: usize = 1 << 20;
 
 /// An open WebSocket. A [`Poller`](super::Poller) reads its socket; every error is the reason why it has ended.
 pub struct Connection {
@@ -43,6 +44,10 @@ impl Connection {
                 }
             }
         }
+    }
+
+    pub fn send(&mut self, text: &str) -> Result<(), String> {
+        self.queue(Frame::message(text.to_owned(), OpCode::Data(Data::Text), true))
     }
 
     pub fn ping(&mut self) -> Result<(), String> {

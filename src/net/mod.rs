@@ -2,6 +2,7 @@
 
 mod client;
 mod connection;
+mod dial;
 mod epoll;
 mod frames;
 mod uring;

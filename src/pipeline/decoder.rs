@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::capture::{Kind, Line};
 use crate::json::{Malformed, Parser};
-use crate::market::{Envelope, Event, EventKind, Message, MessageKind};
-use crate::venue::{self, Instruments, MAX_MESSAGE_BYTES, Output, VENUES, Venue, Wanted};
+use crate::market::{Envelope, Event, EventKind, GROUP_VENUE, Message, MessageKind};
+use crate::venue::{self, Blame, Instruments, MAX_MESSAGE_BYTES, Output, Stream, VENUES, Venue, Wanted};
 
 /// The first stage: one input in, one [`Message`] out.
 #[derive(Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct Decoder {
     last_recv_time: i64,
     #[serde(skip)]
     pub parser: Parser,
+    #[serde(skip)]
+    last_venue: Option<(&'static str, u8)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -24,28 +26,46 @@ pub struct UnknownVenue(String);
 impl Decoder {
     /// With no `wanted` instruments, it takes every one in its input.
     pub fn new(wanted: Vec<Wanted>, first_event_id: u64) -> Self {
-        let (instruments, parser) = (Instruments::new(wanted.is_empty()), Parser::default());
-        Self { instruments, waiting: wanted, next_event_id: first_event_id, last_recv_time: 0, parser }
+        let (instruments, parser) =
+            (Instruments::new(wanted.iter().all(|it| it.name.venue == GROUP_VENUE)), Parser::default());
+        Self {
+            instruments,
+            waiting: wanted,
+            next_event_id: first_event_id,
+            last_recv_time: 0,
+            parser,
+            last_venue: None,
+        }
     }
 
     #[inline]
     pub fn decode(&mut self, line: &Line, message: &mut Message) -> Result<(), UnknownVenue> {
-        let index = venue::index_of(line.venue).ok_or_else(|| UnknownVenue(line.venue.to_owned()))?;
+        // Most lines are of the same venue as the one before.
+        let index = match self.last_venue {
+            Some((name, index)) if std::ptr::eq(name, line.venue) || name == line.venue => index,
+            _ => self.change_venue(line.venue)?,
+        };
         self.last_recv_time = line.recv_time;
         self.begin(index, line.connection, message);
         let (venue, mut out) = (VENUES[usize::from(index)], Output { message, instruments: &mut self.instruments });
         if !self.waiting.is_empty() {
-            for wanted in self.waiting.extract_if(.., |wanted| wanted.name.venue == line.venue) {
+            for wanted in self.waiting.extract_if(.., |wanted| [line.venue, GROUP_VENUE].contains(&&*wanted.name.venue))
+            {
                 out.add(wanted);
             }
         }
         if line.kind != Kind::Recv || line.payload.len() > MAX_MESSAGE_BYTES {
             other_input(venue, line, &mut self.parser, &mut out);
         } else if let Err(Malformed(reason)) = venue.frame(line.payload, &mut self.parser, &mut out) {
-            out.message.levels.clear();
-            venue.unreadable(line.payload, reason, &mut out);
+            unreadable(venue, line.payload, reason, &mut out);
         }
         Ok(())
+    }
+
+    fn change_venue(&mut self, name: &str) -> Result<u8, UnknownVenue> {
+        let index = venue::index_of(name).ok_or_else(|| UnknownVenue(name.to_owned()))?;
+        self.last_venue = Some((VENUES[usize::from(index)].traits().name, index));
+        Ok(index)
     }
 
     pub fn end(&mut self, message: &mut Message) {
@@ -69,18 +89,65 @@ fn other_input(venue: &dyn Venue, line: &Line, parser: &mut Parser, out: &mut Ou
     let (first, second) = line.payload.split_once('\t').unwrap_or((line.payload, ""));
     match line.kind {
         Kind::Tick => out.message.envelope.kind = MessageKind::Tick,
-        Kind::Http => venue.response(first, second, parser, out),
+        Kind::Http => response(venue, first, second, parser, out),
+        Kind::Listings => match serde_json::from_str(line.payload) {
+            Ok(listings) => out.listed(listings, true),
+            Err(cause) => out.notice(None, EventKind::Refused, format!("the instrument list: {cause}")),
+        },
+        Kind::Subscribed => {
+            Stream::parse_list(line.payload).for_each(|(channel, symbol)| out.subscribed(symbol, channel))
+        }
+        Kind::Stale => {
+            for (channel, symbol) in Stream::parse_list(line.payload) {
+                let slot = out.known_slot(symbol.as_bytes());
+                out.message.events.extend(slot.map(|slot| Event::Stale(slot, channel)));
+            }
+        }
         Kind::Open => {
             out.notice(None, EventKind::Connect, format!("connection {}: {first:.200}", line.connection));
+            out.forget_numbers();
             venue.opened(first, out);
         }
         Kind::Close => {
+            out.forget_numbers();
             out.message.events.push(Event::Closed);
             out.notice(None, EventKind::Disconnect, format!("connection {}: {first:.200}", line.connection));
         }
         Kind::Failed => out.notice(None, EventKind::Failed, format!("{:.220}", line.payload)),
-        Kind::Refused => venue.unreadable(second, first, out),
-        Kind::Recv => venue.unreadable(line.payload, &venue::oversized(line.payload.len() as u64), out),
+        Kind::Refused => unreadable(venue, second, first, out),
+        Kind::Recv => unreadable(venue, line.payload, &venue::oversized(line.payload.len() as u64), out),
         Kind::Sent => {}
+    }
+}
+
+fn response(venue: &dyn Venue, url: &str, body: &str, parser: &mut Parser, out: &mut Output) {
+    match venue.listings(url, body) {
+        Some(Ok(page)) => out.listed(page.listings, page.is_whole),
+        Some(Err(cause)) => out.notice(None, EventKind::Refused, format!("the instrument list: {cause}")),
+        None => match venue.response(url, body, parser, out) {
+            Some(Ok(())) => {}
+            Some(Err(Malformed(reason))) => {
+                out.restart();
+                out.notice(None, EventKind::Refused, format!("{reason}: {url:.160}"));
+            }
+            None => out.skipped(url.rsplit('/').next().unwrap_or(url).as_bytes(), 1),
+        },
+    }
+}
+
+/// `text` is at least the start of the frame. If that was a book's, the book is now behind.
+#[cold]
+fn unreadable(venue: &dyn Venue, text: &str, reason: &str, out: &mut Output) {
+    out.restart();
+    let Blame { symbol, is_book } = venue.blame(text);
+    let slot = symbol.as_ref().and_then(|symbol| out.known_slot(symbol.as_bytes()));
+    out.notice(slot, EventKind::Refused, format!("{reason}: {text:.120}"));
+    match slot {
+        Some(slot) if is_book => out.message.events.push(Event::DeltaUnreadable(slot)),
+        // Where deltas have ids, the next one will show whose it was.
+        None if is_book && symbol.is_none() && !venue.traits().shared_ids => {
+            out.message.events.push(Event::MessagesLost)
+        }
+        _ => {}
     }
 }

@@ -2,7 +2,8 @@ use tickwell_tables::rows::{self, Header};
 use tickwell_tables::{Row, Schema};
 
 use crate::formula::Program;
-use crate::state::{BookRules, Rules, TableId, VenueRules};
+use crate::market::{InstrumentName, Mix};
+use crate::state::{BookRules, GroupRule, Rules, TableId, VenueRules};
 
 /// What the core computes, and into which tables. It does not change while the core runs.
 pub struct Plan {
@@ -44,11 +45,15 @@ impl Plan {
     /// A plan of the tables that are always there, in the order of their ids.
     pub fn new(venues: Vec<VenueRules>, book: BookRules) -> Self {
         let levels = book.levels;
-        let mut plan =
-            Self { tables: Vec::new(), rules: Rules { venues, book, bars: Vec::new() }, features: Vec::new() };
+        let mut plan = Self {
+            tables: Vec::new(),
+            rules: Rules { venues, book, bars: Vec::new(), groups: Vec::new(), funding: None, liquidations: None },
+            features: Vec::new(),
+        };
         plan.add_table(rows::INSTRUMENTS, rows::Instrument::schema(), 2 * MIB);
         plan.add_table(rows::INSTRUMENT_STATUS, rows::InstrumentStatus::schema(), MIB);
         plan.add_table(rows::FEED_EVENTS, rows::FeedEvent::schema(), 2 * MIB);
+        plan.add_table(rows::FEED_RACES, rows::FeedRace::schema(), MIB / 8);
         plan.add_table(rows::QUOTES, rows::Quote::schema(), 8 * MIB);
         plan.add_table(rows::BOOKS, rows::Book::schema_with_levels(levels), 8 * MIB);
         plan.add_table(rows::TRADES, rows::Trade::schema(), 8 * MIB);
@@ -57,6 +62,21 @@ impl Plan {
 
     pub fn add_book_changes(&mut self) {
         self.rules.book.changes = Some(self.add_table(rows::BOOK_CHANGES, rows::BookChange::schema(), 32 * MIB));
+    }
+
+    pub fn add_funding(&mut self) {
+        self.rules.funding = Some(self.add_table(rows::FUNDING, rows::Funding::schema(), 2 * MIB));
+    }
+
+    pub fn add_liquidations(&mut self) {
+        self.rules.liquidations = Some(self.add_table(rows::LIQUIDATIONS, rows::Liquidation::schema(), MIB));
+    }
+
+    pub fn add_group(&mut self, name: InstrumentName, members: Vec<InstrumentName>, mix: Mix) {
+        let table = self.table_id(rows::CONSOLIDATED_QUOTES);
+        let table = table
+            .unwrap_or_else(|| self.add_table(rows::CONSOLIDATED_QUOTES, rows::ConsolidatedQuote::schema(), 8 * MIB));
+        self.rules.groups.push(GroupRule { name, members, mix, table });
     }
 
     pub fn add_bar_table(&mut self, name: &str) -> TableId {

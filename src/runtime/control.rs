@@ -1,6 +1,6 @@
 //! The cold thread: it carries out what the supervisors decide, and gathers latency samples and events.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use super::event_log::EventLog;
 use super::feed_thread::{Command, ShardHandle, join};
-use crate::capture::Kind;
 use crate::config::Config;
-use crate::feed::{Failure, Feed, Job, Supervisor, Task};
+use crate::feed::{Action, Answer, Failure, Feed, Job, Keepalive, Supervisor, Task};
 use crate::net::{Client, Connection};
 use crate::report::latency::Recorder;
+use crate::venue::Venue;
 
 /// Hot threads wake nobody, so their rings are looked at this often.
 const VISIT_EVERY: Duration = Duration::from_millis(5);
@@ -22,8 +22,6 @@ pub struct Control {
     shards: Vec<ShardHandle>,
     /// By shard: commands that its ring had no room for.
     unsent: Vec<VecDeque<Command>>,
-    /// The venue and the socket of each open connection, by its number.
-    connections: HashMap<u32, (usize, usize)>,
     last_connection: u32,
     outcomes: (mpsc::Sender<Outcome>, mpsc::Receiver<Outcome>),
     latency: Recorder,
@@ -36,18 +34,16 @@ struct VenueControl {
     /// Both by the supervisor's feed numbers.
     feeds: Arc<[Feed]>,
     clients: Vec<Arc<Client>>,
-    /// The last metadata that was passed on.
-    metadata: String,
 }
 
 struct Outcome {
     venue: usize,
     task: Task,
-    result: Result<Answer, Failure>,
+    result: Result<Done, Failure>,
 }
 
-enum Answer {
-    Body(String),
+enum Done {
+    Fetched(Answer),
     Opened(Box<Connection>),
 }
 
@@ -60,15 +56,16 @@ impl Control {
     ) -> anyhow::Result<Self> {
         let mut venues = Vec::new();
         for name in crate::venue::names() {
-            let feeds: Arc<[Feed]> = config.feeds.iter().filter(|feed| feed.venue.name() == name).cloned().collect();
+            let feeds: Arc<[Feed]> =
+                config.feeds.iter().filter(|feed| feed.venue.traits().name == name).cloned().collect();
             if !feeds.is_empty() {
-                let clients =
-                    feeds.iter().map(|feed| Client::new(&feed.extra_roots).map(Arc::new)).collect::<Result<_, _>>()?;
+                let client =
+                    |it: &Feed| Client::new(&it.settings.extra_roots, it.settings.source_address).map(Arc::new);
+                let clients = feeds.iter().map(client).collect::<Result<_, _>>()?;
                 venues.push(VenueControl {
-                    supervisor: Supervisor::new(&feeds, fastrand::u64(..)),
+                    supervisor: Supervisor::new(feeds.clone(), fastrand::u64(..)),
                     feeds,
                     clients,
-                    metadata: String::new(),
                 });
             }
         }
@@ -76,7 +73,6 @@ impl Control {
             venues,
             unsent: shards.iter().map(|_| VecDeque::new()).collect(),
             shards,
-            connections: HashMap::new(),
             last_connection: 0,
             outcomes: mpsc::channel(),
             latency,
@@ -89,8 +85,8 @@ impl Control {
         let has_died =
             |shard: &ShardHandle| shard.outlets.threads.iter().chain([&shard.thread]).any(|it| it.is_finished());
         while !stop.load(Ordering::Relaxed) && !self.shards.iter().any(has_died) {
-            self.visit_shards();
-            self.start_tasks();
+            self.listen_to_shards();
+            self.act();
             self.latency.save_if_due();
             self.events.follow();
             if let Ok(outcome) = self.outcomes.1.recv_timeout(VISIT_EVERY) {
@@ -104,75 +100,66 @@ impl Control {
         self.started.elapsed().as_nanos() as i64
     }
 
-    fn visit_shards(&mut self) {
+    fn listen_to_shards(&mut self) {
         let now = self.now();
-        for (shard, unsent) in self.shards.iter_mut().zip(&mut self.unsent) {
-            while let Some((venue, socket)) =
-                shard.closed.pop().ok().and_then(|number| self.connections.remove(&number))
-            {
-                self.venues[venue].supervisor.closed(socket, now);
+        for shard in &mut self.shards {
+            while let Ok(number) = shard.closed.pop() {
+                self.venues.iter_mut().for_each(|venue| venue.supervisor.closed(number, now));
             }
             while let Ok(request) = shard.outlets.requests.pop() {
                 self.venues.iter_mut().for_each(|venue| venue.supervisor.request(request, now));
-            }
-            while let Some(command) = unsent.pop_front_if(|_| !shard.commands.is_full()) {
-                let _ = shard.commands.push(command);
             }
             self.latency.take(&mut shard.outlets.samples);
         }
     }
 
-    /// Each task blocks, so it gets a thread for as long as it takes.
-    fn start_tasks(&mut self) {
+    fn act(&mut self) {
         let now = self.now();
-        for (index, venue) in self.venues.iter_mut().enumerate() {
-            while let Some(task) = venue.supervisor.next_task(now) {
-                let (feeds, client) = (venue.feeds.clone(), venue.clients[task.feed].clone());
-                let (outcomes, own_task) = (self.outcomes.0.clone(), task.clone());
-                let work = move || {
-                    let result = perform(&own_task, &feeds, &client);
-                    // Nobody listens after a shutdown.
-                    let _ = outcomes.send(Outcome { venue: index, task: own_task, result });
+        for (index, VenueControl { supervisor, feeds, clients }) in self.venues.iter_mut().enumerate() {
+            let venue = feeds[0].venue;
+            for action in supervisor.actions(now) {
+                let (feed, command) = match action {
+                    Action::Start(task) => {
+                        start(index, venue, clients[task.feed].clone(), task, &self.outcomes.0);
+                        continue;
+                    }
+                    Action::Send { feed, connection, text } => (feed, Command::Send { connection, text }),
+                    Action::Close { feed, connection } => (feed, Command::Close { connection }),
+                    Action::Input { feed, connection, kind, payload } => {
+                        (feed, Command::Input { venue: venue.traits().name, connection, kind, payload })
+                    }
                 };
-                if let Err(cause) = std::thread::Builder::new().name("request".into()).spawn(work) {
-                    let result = Err(Failure { reason: format!("cannot start a thread: {cause}"), retry_after: None });
-                    let _ = self.outcomes.0.send(Outcome { venue: index, task, result });
-                }
+                self.unsent[feeds[feed].shard].push_back(command);
+            }
+        }
+        for (shard, unsent) in self.shards.iter_mut().zip(&mut self.unsent) {
+            while let Some(command) = unsent.pop_front_if(|_| !shard.commands.is_full()) {
+                let _ = shard.commands.push(command);
             }
         }
     }
 
-    fn finish(&mut self, Outcome { venue: index, task: Task { job, feed, url }, result }: Outcome) {
+    fn finish(&mut self, Outcome { venue, task, result }: Outcome) {
         let now = self.now();
-        let control = &mut self.venues[index];
-        if !control.supervisor.finished(job, result.as_ref().err(), now) {
-            return;
-        }
-        let (venue, Feed { shard, timeout, .. }) = (control.feeds[feed].venue.name(), &control.feeds[feed]);
-        let response = |body: &str| Command::Input { venue, kind: Kind::Http, payload: format!("{url}\t{body}") };
-        match (job, result) {
-            (_, Err(Failure { reason, .. })) => {
-                self.unsent[*shard].push_back(Command::Input {
-                    venue,
-                    kind: Kind::Failed,
-                    payload: format!("{reason}: {url}"),
-                });
-            }
-            (Job::Connect { socket }, Ok(Answer::Opened(connection))) => {
+        let VenueControl { supervisor, feeds, .. } = &mut self.venues[venue];
+        let answer = result.map(|done| match done {
+            Done::Fetched(answer) => answer,
+            Done::Opened(connection) => {
                 self.last_connection += 1;
-                let number = self.last_connection;
-                self.connections.insert(number, (index, socket));
-                self.unsent[*shard].push_back(Command::Attach { venue, number, url, timeout: *timeout, connection });
+                let (feed, number, url) = (&feeds[task.feed], self.last_connection, task.url.clone());
+                let traits = feed.venue.traits();
+                let keepalive = Keepalive::new(feed.settings.timeout, traits.ping);
+                self.unsent[feed.shard].push_back(Command::Attach {
+                    venue: traits.name,
+                    number,
+                    url,
+                    keepalive,
+                    connection,
+                });
+                Answer::Opened(number)
             }
-            (Job::Metadata, Ok(Answer::Body(body))) if body != control.metadata => {
-                for (shard, unsent) in self.unsent.iter_mut().enumerate() {
-                    unsent.extend(control.feeds.iter().any(|feed| feed.shard == shard).then(|| response(&body)));
-                }
-                control.metadata = body;
-            }
-            (Job::Snapshot { .. }, Ok(Answer::Body(body))) => self.unsent[*shard].push_back(response(&body)),
-            _ => {}
-        }
+        });
+        supervisor.finished(task, answer, now);
     }
 
     fn shut_down(mut self) -> anyhow::Result<()> {
@@ -190,17 +177,28 @@ impl Control {
     }
 }
 
-fn perform(task: &Task, feeds: &[Feed], client: &Client) -> Result<Answer, Failure> {
-    match task.job {
-        Job::Connect { .. } => client.connect(&task.url).map(|connection| Answer::Opened(Box::new(connection))),
-        Job::Snapshot { .. } => client.get(&task.url).map(Answer::Body),
-        Job::Metadata => {
-            let symbols: Vec<_> =
-                feeds.iter().flat_map(|feed| &feed.subscription.symbols).map(String::as_str).collect();
-            let trimmed = feeds[task.feed].venue.trim_metadata(&client.get(&task.url)?, &symbols);
-            trimmed
-                .map(Answer::Body)
-                .map_err(|cause| Failure { reason: format!("not an instrument list: {cause}"), retry_after: None })
-        }
+/// Each task blocks, so it gets a thread for as long as it takes.
+fn start(index: usize, venue: &'static dyn Venue, client: Arc<Client>, task: Task, outcomes: &mpsc::Sender<Outcome>) {
+    let (own_outcomes, own_task) = (outcomes.clone(), task.clone());
+    let work = move || {
+        let result = perform(&own_task, venue, &client);
+        // Nobody listens after a shutdown.
+        let _ = own_outcomes.send(Outcome { venue: index, task: own_task, result });
+    };
+    if let Err(cause) = std::thread::Builder::new().name("request".into()).spawn(work) {
+        let _ = outcomes.send(Outcome { venue: index, task, result: Err(Failure::because(cause)) });
+    }
+}
+
+fn perform(Task { job, url, .. }: &Task, venue: &dyn Venue, client: &Client) -> Result<Done, Failure> {
+    if let Job::Connect { .. } = job {
+        return client.connect(url, venue).map(|connection| Done::Opened(Box::new(connection)));
+    }
+    let body = client.get(url, venue)?;
+    // Lists run to megabytes, so they are read here and not on a hot thread.
+    match venue.listings(url, &body) {
+        Some(Ok(page)) => Ok(Done::Fetched(Answer::Page(page))),
+        Some(Err(cause)) => Err(Failure::because(format!("not an instrument list: {cause}"))),
+        None => Ok(Done::Fetched(Answer::Body(body))),
     }
 }

@@ -22,8 +22,10 @@ const COMMAND_RING: usize = 256;
 
 /// What the cold thread has done for the shard.
 pub enum Command {
-    Attach { venue: &'static str, number: u32, url: String, timeout: i64, connection: Box<Connection> },
-    Input { venue: &'static str, kind: Kind, payload: String },
+    Attach { venue: &'static str, number: u32, url: String, keepalive: Keepalive, connection: Box<Connection> },
+    Send { connection: u32, text: String },
+    Close { connection: u32 },
+    Input { venue: &'static str, connection: u32, kind: Kind, payload: String },
 }
 
 /// The cold thread's end. Dropping `commands` stops the shard.
@@ -62,15 +64,16 @@ struct Inputs {
 
 pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize) -> anyhow::Result<ShardHandle> {
     let layout = config.shards[number];
-    let is_used = |venue: &&str| config.feeds.iter().any(|feed| feed.shard == number && feed.venue.name() == *venue);
+    let is_used =
+        |venue: &&str| config.feeds.iter().any(|feed| feed.shard == number && feed.venue.traits().name == *venue);
     let mut venues: Vec<_> = crate::venue::names().filter(is_used).collect();
     if venues.is_empty() {
         // A shard without instruments still has to beat.
         venues.extend(crate::venue::names().next());
     }
     let (command_inlet, commands) = RingBuffer::new(COMMAND_RING);
-    // An instrument has at most two sockets, and a socket is not opened again before its end has been read.
-    let (closed, closed_outlet) = RingBuffer::new(2 * MAX_INSTRUMENTS);
+    // An instrument has at most two sockets of four connections, and none is replaced before its end has been read.
+    let (closed, closed_outlet) = RingBuffer::new(8 * MAX_INSTRUMENTS);
     let (ready, readiness) = mpsc::channel();
     let thread = spawn_on(layout.feed, format!("feed-{number}"), move || {
         let spin = layout.spins_on(layout.feed);
@@ -137,13 +140,31 @@ impl FeedThread {
         })
     }
 
+    fn link(&mut self, number: u32) -> Option<&mut Link> {
+        self.links.iter_mut().find(|link| link.number == number && link.ended.is_none())
+    }
+
     fn obey(&mut self, command: Command) -> std::io::Result<()> {
         match command {
-            Command::Input { venue, kind, payload } => self.inputs.give(venue, 0, kind, &payload),
-            Command::Attach { venue, number, url, timeout, connection } => {
+            Command::Input { venue, connection, kind, payload } => {
+                // What was meant for a connection that has ended meanwhile is no longer true.
+                if connection == 0 || self.link(connection).is_some() {
+                    self.inputs.give(venue, connection, kind, &payload);
+                }
+            }
+            Command::Send { connection, text } => {
+                if let Some(link) = self.link(connection) {
+                    link.ended = link.connection.send(&text).and_then(|()| link.connection.flush()).err();
+                    let venue = link.venue;
+                    self.inputs.give(venue, connection, Kind::Sent, &text);
+                }
+            }
+            Command::Close { connection } => {
+                self.link(connection).into_iter().for_each(|link| link.ended = Some("replaced".into()))
+            }
+            Command::Attach { venue, number, url, keepalive, connection } => {
                 self.poller.add(number, &connection.socket)?;
                 self.inputs.give(venue, number, Kind::Open, &url);
-                let keepalive = Keepalive::new(timeout, self.inputs.now());
                 let link = self.links.push_mut(Link { number, venue, connection, keepalive, ended: None });
                 link.receive(&[], self.inputs.clock.counter.raw(), &mut self.inputs);
             }
@@ -162,7 +183,8 @@ impl FeedThread {
         for link in self.links.iter_mut().filter(|link| link.ended.is_none()) {
             let checked = match link.keepalive.check(now) {
                 Verdict::Fine => Ok(()),
-                Verdict::Ping => link.connection.ping(),
+                Verdict::Ping(None) => link.connection.ping(),
+                Verdict::Ping(Some(text)) => link.connection.send(text),
                 Verdict::Dead => Err("silent for `timeout`, and a ping went unanswered".into()),
             };
             link.ended = checked.and_then(|()| link.connection.flush()).err();

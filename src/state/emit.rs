@@ -5,7 +5,7 @@ use tickwell_tables::Text;
 use tickwell_tables::rows::{FeedEvent, Header, flags};
 
 use super::{FEED_EVENTS, Place, Rows, TableId};
-use crate::market::{EventKind, Request, Slot};
+use crate::market::{EventKind, Request, Sizing, Slot};
 
 /// A row's `event_time`.
 #[derive(Clone, Copy)]
@@ -34,6 +34,9 @@ pub struct Emit<'a> {
     pub slot: Option<Slot>,
     /// The most price and size decimals in the instrument's rows of this message.
     pub decimals: [u32; 2],
+    pub sizing: Sizing,
+    /// The time of the instrument's quote row, if this event has given one.
+    pub quoted: Option<When>,
 }
 
 impl Emit<'_> {
@@ -72,6 +75,19 @@ impl Emit<'_> {
     #[inline]
     pub fn wake_at(&mut self, venue_time: i64) {
         self.deadline = self.deadline.min(venue_time);
+    }
+
+    pub fn wake_in(&mut self, span: i64) {
+        self.wake_at(self.clock + span);
+    }
+
+    /// Whether a time on the local clock has come. If not, it asks to be woken then.
+    pub fn is_past(&mut self, local_time: i64) -> bool {
+        let left = local_time - self.common.recv_time;
+        if left > 0 {
+            self.wake_in(left);
+        }
+        left <= 0
     }
 
     #[inline]

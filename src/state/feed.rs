@@ -1,10 +1,11 @@
-//! What is kept for one venue as a whole: its clock, its lag, and what its decoder passed over.
+//! What is kept for one venue as a whole: its clock, its lag, its races, and what its decoder passed over.
 
 use serde::{Deserialize, Serialize};
 use tickwell_tables::Text;
 
 use super::clock::{Period, VenueClock};
 use super::emit::Emit;
+use super::races::Races;
 use crate::market::{EventKind, SECOND};
 
 /// A channel that is skipped at all is skipped constantly, so it is reported in sums.
@@ -21,6 +22,9 @@ pub struct Feed {
     /// The connections whose last message lagged, with the venue clock at that message.
     lagging: Vec<(u32, i64)>,
     skips: Skips,
+    pub races: Races,
+    /// When silent channels are looked for.
+    pub silence_checks: Period,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -57,6 +61,7 @@ impl Feed {
         self.lagging.retain(|entry| entry.1 + LAG_FORGOTTEN_AFTER > emit.clock);
         self.lagging.iter().for_each(|entry| emit.wake_at(entry.1 + LAG_FORGOTTEN_AFTER));
         self.report_skips_if_due(emit);
+        self.races.on_time(emit);
     }
 
     fn report_skips_if_due(&mut self, emit: &mut Emit) {

@@ -1,11 +1,11 @@
 //! `cdm_quotes`, fed by both the book and the best-bid-and-offer channel, and the recent quotes that trades join.
 
 use serde::{Deserialize, Serialize};
-use tickwell_tables::rows::{Header, Quote};
+use tickwell_tables::rows::{Header, Quote, flags};
 
 use super::emit::{Emit, When};
 use super::{QUOTES, REORDER_LIMIT};
-use crate::market::{EventKind, Level, Top};
+use crate::market::{EventKind, Level, Sizing, Top};
 
 /// How many quotes back a trade can be joined.
 const HISTORY: usize = 1024;
@@ -18,6 +18,13 @@ pub struct QuoteUpdate {
     pub as_of: i64,
     /// False for a top from beyond the known part of the book.
     pub complete: bool,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Channel,
+    Book { ids_restarted: bool },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,6 +34,8 @@ pub struct Quotes {
     /// The last row, if that was valid.
     current: Option<Top>,
     complete: bool,
+    /// The last update came from the book.
+    from_book: bool,
     /// The `event_time` of the last rows, and their tops, as a ring. An invalid row has an empty top.
     times: Vec<i64>,
     tops: Vec<Top>,
@@ -36,20 +45,29 @@ pub struct Quotes {
 impl Default for Quotes {
     fn default() -> Self {
         let (times, tops) = (vec![i64::MAX; HISTORY], vec![Top::default(); HISTORY]);
-        Self { update_id: 0, as_of: 0, current: None, complete: false, times, tops, published: 0 }
+        Self { update_id: 0, as_of: 0, current: None, complete: false, from_book: false, times, tops, published: 0 }
     }
 }
 
 impl Quotes {
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, update: &QuoteUpdate, emit: &mut Emit) {
         if update.update_id <= self.update_id && !self.takes_anyway(update, emit) {
             return;
         }
-        (self.update_id, self.as_of) = (update.update_id, update.as_of);
-        if self.current == Some(update.top) && !self.is_completed_by(update) {
-            return;
+        (self.update_id, self.as_of, self.from_book) =
+            (update.update_id, update.as_of, update.source != Source::Channel);
+        if self.current != Some(update.top) || self.is_completed_by(update) {
+            self.change(update, emit);
         }
+    }
+
+    /// The current top, unless a better level may be unknown.
+    pub fn complete_top(&self) -> Option<Top> {
+        self.current.filter(|_| self.complete)
+    }
+
+    fn change(&mut self, update: &QuoteUpdate, emit: &mut Emit) {
         if update.top.is_crossed() {
             emit.report(EventKind::Crossed, 1, format_args!("the quoted bid is at or above the quoted ask"));
             return self.invalidate(update.when, emit);
@@ -75,8 +93,15 @@ impl Quotes {
     /// Whether an update that is not newer by its id still counts.
     #[inline]
     fn takes_anyway(&self, update: &QuoteUpdate, emit: &mut Emit) -> bool {
+        // The book has checked its own order, and times that stand in for ids can be equal.
+        if let Source::Book { ids_restarted } = update.source
+            && (ids_restarted || self.from_book)
+        {
+            return true;
+        }
         if update.update_id == self.update_id {
-            return self.current.is_none() || self.is_completed_by(update);
+            let is_same_source = update.source == Source::Channel && !self.from_book;
+            return is_same_source || self.current.is_none() || self.is_completed_by(update);
         }
         // Otherwise one wild id would freeze the quote for good. An estimated time proves nothing.
         let restarted = !update.when.estimated && update.as_of > self.as_of + REORDER_LIMIT;
@@ -95,7 +120,8 @@ impl Quotes {
 
     #[inline(always)]
     fn publish(&mut self, header: Header, top: Top, emit: &mut Emit) {
-        emit.row(QUOTES, &Quote { header, update_id: self.update_id, ..columns(&top) });
+        emit.row(QUOTES, &Quote { header, update_id: self.update_id, ..columns(&top, emit.sizing) });
+        emit.quoted = Some(When { time: header.event_time, estimated: header.has(flags::TIME_ESTIMATED) });
         let place = self.published % HISTORY;
         (self.times[place], self.tops[place]) = (header.event_time, top);
         self.published += 1;
@@ -119,14 +145,15 @@ pub fn mid_and_spread(top: &Top) -> (f64, f64) {
 }
 
 #[inline(always)]
-fn price_and_size(level: Level) -> (f64, f64) {
-    if level.size.is_positive() { (level.price.to_f64(), level.size.to_f64()) } else { (f64::NAN, f64::NAN) }
+fn price_and_size(level: Level, sizing: Sizing) -> (f64, f64) {
+    let price = level.price.to_f64();
+    if level.size.is_positive() { (price, sizing.size(price, level.size)) } else { (f64::NAN, f64::NAN) }
 }
 
 /// The eight quote columns.
 #[inline(always)]
-pub fn columns(top: &Top) -> Quote {
-    let ((bid, bid_size), (ask, ask_size)) = (price_and_size(top.bid), price_and_size(top.ask));
+pub fn columns(top: &Top, sizing: Sizing) -> Quote {
+    let ((bid, bid_size), (ask, ask_size)) = (price_and_size(top.bid, sizing), price_and_size(top.ask, sizing));
     let (mid_price, spread) = mid_and_spread(top);
     let total = bid_size + ask_size;
     Quote {

@@ -1,7 +1,8 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::market::{InstrumentName, Listing, Slot};
+use super::text::TimeParser;
+use crate::market::{Decimal, InstrumentName, Level, Listing, Slot};
 
 /// An instrument that the configuration names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,13 +11,20 @@ pub struct Wanted {
     pub aggregated_trades: bool,
 }
 
-/// The instruments that a decoder knows, by venue and symbol.
+/// What a decoder remembers between messages.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Instruments {
     /// Any symbol that turns up in the input is added.
     pub(super) takes_all: bool,
     pub(super) venues: [VenueInstruments; super::VENUES.len()],
-    pub(super) trade_sources: Vec<TradeSource>,
+    pub(super) slots: Vec<Known>,
+    /// The last number seen on each connection, where the venue numbers all of a connection's messages.
+    pub(super) message_numbers: Vec<(u32, u64)>,
+    #[serde(skip)]
+    pub(super) times: TimeParser,
+    /// Holds the asks of a message that mixes them with its bids.
+    #[serde(skip)]
+    pub(super) spare_levels: Vec<Level>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -24,18 +32,57 @@ pub(super) struct VenueInstruments {
     pub slots: HashMap<Box<[u8]>, Slot>,
     /// The venue's last list, for symbols that turn up later.
     pub listings: HashMap<String, Listing>,
+    /// Recent answers from `slots`, found without hashing or comparing bytes.
+    #[serde(skip)]
+    recent: Vec<(ShortSymbol, Slot)>,
 }
 
-/// Keeps single fills and aggregated trades out of one series, where an input holds both.
 #[derive(Serialize, Deserialize)]
-pub(super) struct TradeSource {
+pub(super) struct Known {
     pub prefers_aggregated: bool,
-    /// Settled by a subscription to the preferred kind, or else by the first trade.
+    /// Keeps single fills and aggregated trades out of one series, where an input holds both. It is settled by a
+    /// subscription to the preferred kind, or else by the first trade.
     pub aggregated: Option<bool>,
+    pub contract_size: Option<Decimal>,
+    /// The book depth that the venue acknowledged.
+    pub window: Option<u32>,
 }
+
+/// The length of a symbol of 4 to 16 bytes, and two words that between them hold every byte.
+type ShortSymbol = (usize, [u64; 2]);
+
+const RECENT_BITS: u32 = 10;
 
 impl Instruments {
     pub fn new(takes_all: bool) -> Self {
         Self { takes_all, ..Self::default() }
+    }
+}
+
+impl VenueInstruments {
+    #[inline(always)]
+    pub fn slot(&mut self, symbol: &[u8]) -> Option<Slot> {
+        let words = match (symbol.first_chunk().zip(symbol.last_chunk()), symbol.first_chunk().zip(symbol.last_chunk()))
+        {
+            (Some((first, last)), _) if symbol.len() <= 16 => [u64::from_le_bytes(*first), u64::from_le_bytes(*last)],
+            (None, Some((first, last))) => [u32::from_le_bytes(*first).into(), u32::from_le_bytes(*last).into()],
+            _ => return self.look_up(symbol, None),
+        };
+        let place =
+            ((words[0] ^ words[1].rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
+        match self.recent.get(place) {
+            Some(&(short, slot)) if short == (symbol.len(), words) => Some(slot),
+            _ => self.look_up(symbol, Some((place, words))),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, symbol: &[u8], remember: Option<(usize, [u64; 2])>) -> Option<Slot> {
+        let slot = *self.slots.get(symbol)?;
+        if let Some((place, words)) = remember {
+            self.recent.resize(1 << RECENT_BITS, Default::default());
+            self.recent[place] = ((symbol.len(), words), slot);
+        }
+        Some(slot)
     }
 }

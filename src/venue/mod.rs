@@ -1,22 +1,39 @@
 //! Each exchange's protocol: what to ask for, and how to read the answers. Nothing here does I/O.
+//! `docs/adding-a-venue.md` walks through it.
 
 mod binance;
+mod bybit;
+mod coinbase;
 mod instruments;
+mod kraken;
+mod okx;
 mod output;
+mod text;
 
+use foldhash::HashMap;
 pub use instruments::{Instruments, Wanted};
 pub use output::Output;
 
 use crate::json::{Parsed, Parser};
+use crate::market::{Channel, Listing, MissingTrades};
 
 /// Of one WebSocket message, however many fragments it comes in.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// Saved state refers to venues by their place here, so new ones go last.
-pub static VENUES: [&dyn Venue; 2] = [&binance::SPOT, &binance::USDM];
+pub static VENUES: [&dyn Venue; 8] = [
+    &binance::SPOT,
+    &binance::USDM,
+    &okx::Okx,
+    &bybit::SPOT,
+    &bybit::LINEAR,
+    &coinbase::Advanced,
+    &coinbase::Exchange,
+    &kraken::Kraken,
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    VENUES.iter().map(|venue| venue.name())
+    VENUES.iter().map(|venue| venue.traits().name)
 }
 
 /// A venue's place in [`VENUES`].
@@ -24,16 +41,47 @@ pub fn index_of(name: &str) -> Option<u8> {
     names().position(|known| known == name).map(|index| index as u8)
 }
 
-/// What holds for a venue unless the configuration says otherwise.
-pub struct Defaults {
+/// Why a message of this length was refused.
+pub fn oversized(bytes: u64) -> String {
+    format!("a message of {bytes} bytes is over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
+}
+
+/// So much in any span of `per` nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub amount: u32,
+    pub per: i64,
+}
+
+/// The facts about a venue. Limits are the venue's own, of which the appliance uses a share.
+pub struct Traits {
+    pub name: &'static str,
     pub ws_url: &'static str,
     pub rest_url: &'static str,
-    pub aggregated_trades: bool,
-    /// The depths that a snapshot can be asked for, smallest first.
-    pub snapshot_depths: &'static [u32],
-    /// The venue's whole REST budget for one address.
-    pub weight_per_minute: u32,
-    pub connections_per_minute: u32,
+    /// The kinds of trades on offer, the default first: whether each is aggregated.
+    pub trades: &'static [bool],
+    /// The book depths on offer, smallest first. Empty where the venue has only one.
+    pub depths: &'static [u32],
+    pub default_depth: u32,
+    /// A snapshot comes on subscribing, and not over REST.
+    pub snapshots_in_stream: bool,
+    /// Book messages have the same ids on every connection, so that two can race.
+    pub shared_ids: bool,
+    /// Sizes mean nothing without the instrument list.
+    pub needs_listings: bool,
+    /// For one address: REST weight, connection attempts, and messages sent.
+    pub requests: Limit,
+    pub connections: Limit,
+    pub messages: Option<Limit>,
+    pub messages_per_connection: Option<Limit>,
+    /// The age at which the venue closes a connection.
+    pub lifetime: Option<i64>,
+    /// The message that keeps a connection alive, where a WebSocket ping will not do.
+    pub ping: Option<&'static str>,
+    /// Sent first on each connection.
+    pub greeting: Option<&'static str>,
+    /// For how long status 403 means to stay away.
+    pub forbidden_for: Option<i64>,
 }
 
 /// What a feed takes from its venue.
@@ -43,15 +91,24 @@ pub struct Subscription {
     pub rest_url: String,
     pub symbols: Vec<String>,
     pub aggregated_trades: bool,
-    pub snapshot_depth: u32,
+    pub depth: u32,
+    pub funding: bool,
+    pub liquidations: bool,
 }
 
-/// One WebSocket connection that a subscription needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stream {
+    pub symbol: String,
+    pub channel: Channel,
+}
+
+/// One WebSocket endpoint that a subscription needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Socket {
     pub url: String,
-    /// The symbols whose book deltas it carries.
-    pub books: Vec<String>,
+    pub streams: Vec<Stream>,
+    /// Opening the URL subscribes to them.
+    pub streams_in_url: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,27 +117,113 @@ pub struct RestCall {
     pub weight: u32,
 }
 
-pub trait Venue: Sync {
-    fn name(&self) -> &'static str;
-    fn defaults(&self) -> &Defaults;
-    /// Why the venue cannot have a symbol spelled like this.
-    fn misspelling(&self, symbol: &str) -> Option<&'static str>;
-
-    fn sockets(&self, subscription: &Subscription) -> Vec<Socket>;
-    fn metadata_call(&self, subscription: &Subscription) -> RestCall;
-    fn snapshot_call(&self, subscription: &Subscription, symbol: &str) -> RestCall;
-    /// Cuts the answer to the metadata call down to `symbols`, so that the hot thread never reads the whole list.
-    fn trim_metadata(&self, body: &str, symbols: &[&str]) -> Result<String, String>;
-
-    /// A connection to `url` has opened.
-    fn opened(&self, url: &str, out: &mut Output);
-    fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()>;
-    /// Does what must be done about a frame that could not be read, of which `text` is at least the start.
-    fn unreadable(&self, text: &str, reason: &str, out: &mut Output);
-    fn response(&self, url: &str, body: &str, parser: &mut Parser, out: &mut Output);
+/// Part of a venue's list of instruments.
+pub struct Page {
+    pub listings: HashMap<String, Listing>,
+    /// There are no other parts.
+    pub is_whole: bool,
+    pub next: Option<RestCall>,
 }
 
-/// Why a message of this length was refused.
-pub fn oversized(bytes: u64) -> String {
-    format!("a message of {bytes} bytes is over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
+/// An error that came with status 200.
+pub struct Rejection {
+    pub reason: String,
+    pub throttled: bool,
+}
+
+/// What can be made out of a frame that could not be read.
+pub struct Blame {
+    pub symbol: Option<String>,
+    pub is_book: bool,
+}
+
+pub trait Venue: Sync {
+    fn traits(&self) -> &Traits;
+    /// What a symbol's spelling shows, or why the venue cannot have one spelled like this.
+    fn read_symbol(&self, symbol: &str) -> Result<Listing, &'static str>;
+
+    fn sockets(&self, subscription: &Subscription) -> Vec<Socket>;
+    /// The messages that subscribe to `streams`, or unsubscribe, in batches that the venue takes.
+    fn messages(&self, subscription: &Subscription, streams: &[Stream], subscribe: bool) -> Vec<String>;
+
+    /// The first page of each list that holds any of `symbols`.
+    fn listing_calls(&self, rest_url: &str, symbols: &[&str]) -> Vec<RestCall>;
+    /// `None` if `url` is not that of a list.
+    fn listings(&self, url: &str, body: &str) -> Option<serde_json::Result<Page>>;
+
+    fn snapshot_call(&self, _subscription: &Subscription, _symbol: &str) -> Option<RestCall> {
+        None
+    }
+
+    /// A call for some of the trades, if the venue can give the kind that was subscribed to.
+    fn backfill_call(&self, _subscription: &Subscription, _symbol: &str, _missing: &MissingTrades) -> Option<RestCall> {
+        None
+    }
+
+    fn rejection(&self, _body: &str) -> Option<Rejection> {
+        None
+    }
+
+    /// A connection to `url` has opened.
+    fn opened(&self, _url: &str, _out: &mut Output) {}
+
+    fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()>;
+    /// `text` is at least the start of the frame.
+    fn blame(&self, text: &str) -> Blame;
+
+    /// Decodes the answer to a snapshot call or a backfill call. `None` if `url` is neither.
+    fn response(&self, _url: &str, _body: &str, _parser: &mut Parser, _out: &mut Output) -> Option<Parsed<()>> {
+        None
+    }
+}
+
+impl Subscription {
+    /// Each of `channels` for each of `symbols`.
+    fn streams(symbols: &[String], channels: &[Channel]) -> Vec<Stream> {
+        let of_symbol = |symbol: &String| {
+            channels.iter().map(|&channel| Stream { symbol: symbol.clone(), channel }).collect::<Vec<_>>()
+        };
+        symbols.iter().flat_map(of_symbol).collect()
+    }
+
+    fn trades(&self) -> Channel {
+        Channel::Trades { aggregated: self.aggregated_trades }
+    }
+
+    /// The streams that only perpetuals have, as far as they are asked for.
+    fn perpetual_streams(&self, venue: &dyn Venue, symbols: &[String]) -> Vec<Stream> {
+        let asked = [(self.funding, Channel::Funding), (self.liquidations, Channel::Liquidations)];
+        let channels: Vec<_> = asked.iter().filter(|entry| entry.0).map(|entry| entry.1).collect();
+        let mut streams = Self::streams(symbols, &channels);
+        streams
+            .retain(|stream| venue.read_symbol(&stream.symbol).is_ok_and(|listing| listing.kind == Listing::PERPETUAL));
+        streams
+    }
+
+    /// Sockets at `ws_url` with every stream of up to `size` symbols each.
+    fn sockets_of(&self, venue: &dyn Venue, size: usize, channels: &[Channel]) -> Vec<Socket> {
+        let socket = |symbols| {
+            let streams = [Self::streams(symbols, channels), self.perpetual_streams(venue, symbols)].concat();
+            Socket { url: self.ws_url.clone(), streams, streams_in_url: false }
+        };
+        self.symbols.chunks(size).map(socket).collect()
+    }
+}
+
+impl Stream {
+    /// The symbols of the streams of one channel.
+    fn symbols(streams: &[Stream], channel: Channel) -> Vec<&str> {
+        streams.iter().filter(|stream| stream.channel == channel).map(|stream| stream.symbol.as_str()).collect()
+    }
+
+    /// The payload of a `subscribed` or `stale` line.
+    pub fn list(streams: &[Stream]) -> String {
+        streams.iter().map(|it| format!("{}:{}", it.channel.name(), it.symbol)).collect::<Vec<_>>().join("\t")
+    }
+
+    pub fn parse_list(payload: &str) -> impl Iterator<Item = (Channel, &str)> {
+        payload
+            .split('\t')
+            .filter_map(|entry| entry.split_once(':').and_then(|(name, symbol)| Some((Channel::named(name)?, symbol))))
+    }
 }

@@ -2,11 +2,12 @@ use foldhash::HashMap;
 use tickwell_tables::Text;
 use tickwell_tables::rows::flags;
 
-use super::instruments::{Instruments, TradeSource, VenueInstruments};
+use super::instruments::{Instruments, Known, VenueInstruments};
 use super::{VENUES, Wanted};
+use crate::json::{Json, Malformed, Parsed};
 use crate::market::{
-    Channel, Event, EventKind, InstrumentName, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES, Message, MessageKind,
-    Notice, Slot, Trade,
+    Channel, Decimal, Event, EventKind, GROUP_VENUE, InstrumentName, Level, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES,
+    Message, MessageKind, Notice, Slot, Span, Trade,
 };
 
 /// Where a venue puts what it has decoded.
@@ -15,55 +16,99 @@ pub struct Output<'a> {
     pub instruments: &'a mut Instruments,
 }
 
+/// Instruments and their listings.
 impl Output<'_> {
-    #[inline]
-    fn known(&mut self) -> &mut VenueInstruments {
+    #[inline(always)]
+    fn venue(&mut self) -> &mut VenueInstruments {
         &mut self.instruments.venues[usize::from(self.message.envelope.venue)]
     }
 
-    /// The slot of `symbol`, or `None` if its data is not wanted.
-    #[inline]
-    pub fn slot(&mut self, symbol: &[u8]) -> Option<Slot> {
-        self.known_slot(symbol).or_else(|| self.discover(symbol))
+    #[inline(always)]
+    pub(super) fn known(&mut self, slot: Slot) -> &mut Known {
+        &mut self.instruments.slots[slot as usize]
     }
 
-    #[inline]
+    /// The slot of `symbol`, or `None` if its data is not wanted.
+    #[inline(always)]
+    pub fn slot(&mut self, symbol: &[u8]) -> Option<Slot> {
+        match self.known_slot(symbol) {
+            None if self.instruments.takes_all => self.discover(symbol),
+            slot => slot,
+        }
+    }
+
+    #[inline(always)]
     pub fn known_slot(&mut self, symbol: &[u8]) -> Option<Slot> {
-        self.known().slots.get(symbol).copied()
+        self.venue().slot(symbol)
     }
 
     #[cold]
     fn discover(&mut self, symbol: &[u8]) -> Option<Slot> {
-        if !self.instruments.takes_all {
-            return None;
-        }
         let is_printable = str::from_utf8(symbol).is_ok_and(|text| !text.contains(char::is_control));
         let symbol = String::from_utf8_lossy(symbol).into_owned();
-        let refusal = if self.instruments.trade_sources.len() >= MAX_INSTRUMENTS {
+        let refusal = if self.instruments.slots.len() >= MAX_INSTRUMENTS {
             format!("no room for {symbol:.40}: the limit is {MAX_INSTRUMENTS} instruments")
         } else if symbol.is_empty() || symbol.len() > MAX_SYMBOL_BYTES || !is_printable {
             format!("the symbol `{symbol:.40}` is not 1 to {MAX_SYMBOL_BYTES} bytes of printable text")
         } else {
-            let venue = VENUES[usize::from(self.message.envelope.venue)];
-            let name = InstrumentName { venue: venue.name().to_owned(), symbol };
-            return Some(self.add(Wanted { name, aggregated_trades: venue.defaults().aggregated_trades }));
+            let traits = VENUES[usize::from(self.message.envelope.venue)].traits();
+            let name = InstrumentName { venue: traits.name.to_owned(), symbol };
+            return Some(self.add(Wanted { name, aggregated_trades: traits.trades[0] }));
         };
         self.notice(None, EventKind::Refused, refusal);
         None
     }
 
-    /// Gives the next slot to an instrument of the message's venue.
+    /// Gives the next slot to a group, or to an instrument of the message's venue.
     pub fn add(&mut self, Wanted { name, aggregated_trades }: Wanted) -> Slot {
-        let slot = self.instruments.trade_sources.len() as Slot;
-        self.instruments.trade_sources.push(TradeSource { prefers_aggregated: aggregated_trades, aggregated: None });
-        self.known().slots.insert(name.symbol.as_bytes().into(), slot);
-        let listing = self.known().listings.get(&name.symbol).cloned();
+        let slot = self.instruments.slots.len() as Slot;
+        let known =
+            Known { prefers_aggregated: aggregated_trades, aggregated: None, contract_size: None, window: None };
+        self.instruments.slots.push(known);
+        let listing = if name.venue == GROUP_VENUE {
+            Listing { kind: GROUP_VENUE.to_owned(), ..Listing::blank(Listing::TRADING) }
+        } else {
+            self.venue().slots.insert(name.symbol.as_bytes().into(), slot);
+            self.venue().listings.get(&name.symbol).cloned().unwrap_or(Listing::blank(Listing::UNKNOWN))
+        };
         self.message.events.push(Event::Added(Box::new(name)));
-        self.message.events.push(Event::Listed(slot, Box::new(listing.unwrap_or(Listing::blank(Listing::UNKNOWN)))));
+        self.describe(slot, listing);
         slot
     }
 
-    #[inline]
+    fn describe(&mut self, slot: Slot, listing: Listing) {
+        let known = self.known(slot);
+        known.contract_size = listing.contract_size.or(known.contract_size);
+        self.message.events.push(Event::Listed(slot, Box::new(listing)));
+    }
+
+    /// Takes some of the venue's list of instruments. If that is the whole list, a symbol that it lacks is unlisted.
+    pub fn listed(&mut self, listings: HashMap<String, Listing>, is_whole: bool) {
+        let mut slots: Vec<_> = self.venue().slots.iter().map(|(symbol, &slot)| (slot, symbol.clone())).collect();
+        slots.sort_unstable();
+        for (slot, symbol) in slots {
+            let listing = listings.get(String::from_utf8_lossy(&symbol).as_ref()).cloned();
+            if let Some(listing) = listing.or(is_whole.then(|| Listing::blank(Listing::UNLISTED))) {
+                self.describe(slot, listing);
+            }
+        }
+        self.venue().listings.extend(listings);
+    }
+}
+
+/// Events.
+impl Output<'_> {
+    /// Takes back the data of the frame under way. Instruments that it brought to light stay.
+    #[inline(always)]
+    pub fn restart(&mut self) {
+        self.message.levels.clear();
+        if !self.message.events.is_empty() {
+            self.message.events.retain(|event| matches!(event, Event::Added(_) | Event::Listed(..)));
+            (self.message.envelope.kind, self.message.envelope.send_time) = (MessageKind::Other, None);
+        }
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, kind: MessageKind, event: Event) {
         self.message.envelope.kind = kind;
         self.message.events.push(event);
@@ -72,38 +117,66 @@ impl Output<'_> {
     pub fn subscribed(&mut self, symbol: &str, channel: Channel) {
         let Some(slot) = self.slot(symbol.as_bytes()) else { return };
         if let Channel::Trades { aggregated } = channel {
-            let source = &mut self.instruments.trade_sources[slot as usize];
-            if aggregated == source.prefers_aggregated {
-                source.aggregated.get_or_insert(aggregated);
+            let known = self.known(slot);
+            if aggregated == known.prefers_aggregated {
+                known.aggregated.get_or_insert(aggregated);
             }
-            if source.aggregated == Some(!aggregated) {
+            if known.aggregated == Some(!aggregated) {
                 return;
             }
         }
         self.message.events.push(Event::Subscribed(slot, channel));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn trade(&mut self, slot: Slot, trade: Trade) {
         let aggregated = trade.flags & flags::AGGREGATED != 0;
-        if *self.instruments.trade_sources[slot as usize].aggregated.get_or_insert(aggregated) == aggregated {
+        if *self.known(slot).aggregated.get_or_insert(aggregated) == aggregated {
             self.push(MessageKind::Trade, Event::Trade(slot, trade));
         } else {
             self.skipped(b"the other kind of trades", 1);
         }
     }
 
-    /// Takes the venue's list of instruments. A known symbol that it lacks is unlisted.
-    pub fn listed(&mut self, listings: HashMap<String, Listing>) {
-        let mut slots: Vec<_> = self.known().slots.iter().map(|(symbol, &slot)| (slot, symbol.clone())).collect();
-        slots.sort_unstable();
-        for (slot, symbol) in slots {
-            let listing = listings.get(String::from_utf8_lossy(&symbol).as_ref()).cloned();
-            self.message
-                .events
-                .push(Event::Listed(slot, Box::new(listing.unwrap_or(Listing::blank(Listing::UNLISTED)))));
+    /// Puts the trades from event `first` on in order of id, for venues that send the newest first.
+    #[inline]
+    pub fn sort_trades(&mut self, first: usize) {
+        self.message.events[first..].sort_by_key(|event| match *event {
+            Event::Trade(_, Trade { id, .. }) => (1, id),
+            // Only the newest of the past trades seeds the series.
+            Event::TradesUpTo { id, .. } => (1, u64::MAX - id),
+            _ => (0, 0),
+        });
+    }
+
+    /// Makes the message's trades a page of backfill.
+    pub fn finish_backfill(&mut self, slot: Slot) {
+        self.sort_trades(0);
+        for event in &mut self.message.events {
+            if let Event::Trade(_, trade) = event {
+                trade.flags |= flags::BACKFILLED;
+            }
         }
-        self.known().listings = listings;
+        self.push(MessageKind::Other, Event::Backfilled(slot));
+    }
+
+    /// Checks the number of a message, on a connection that numbers them all.
+    #[inline]
+    pub fn numbered(&mut self, number: u64) {
+        let (connection, numbers) = (self.message.envelope.connection, &mut self.instruments.message_numbers);
+        let Some((_, last)) = numbers.iter_mut().find(|entry| entry.0 == connection) else {
+            return numbers.push((connection, number));
+        };
+        match number.wrapping_sub(std::mem::replace(last, number)) {
+            1 => {}
+            0 => self.restart(),
+            _ => self.message.events.insert(0, Event::MessagesLost),
+        }
+    }
+
+    /// The connection has opened or closed, and its numbers start again.
+    pub fn forget_numbers(&mut self) {
+        self.instruments.message_numbers.retain(|entry| entry.0 != self.message.envelope.connection);
     }
 
     /// Counts channels or fields that the decoder does not know.
@@ -112,8 +185,87 @@ impl Output<'_> {
         self.message.events.push(Event::Skipped { name: Text::new(&String::from_utf8_lossy(name)), count });
     }
 
+    /// Counts a field or a channel that the decoder does not know, and passes over its value.
+    #[inline(always)]
+    pub fn skip<'a>(&mut self, name: &[u8], json: &mut impl Json<'a>) -> Parsed<()> {
+        match self.message.events.last_mut() {
+            Some(Event::Skipped { count, .. }) => *count += 1,
+            _ => self.skipped(name, 1),
+        }
+        json.skip()
+    }
+
     #[cold]
     pub fn notice(&mut self, slot: Option<Slot>, kind: EventKind, detail: String) {
         self.message.events.push(Event::Notice(Box::new(Notice { slot, kind, detail })));
+    }
+
+    /// Reports an error message of the venue's.
+    #[cold]
+    pub fn complaint(&mut self, slot: Option<Slot>, parts: &[Option<&[u8]>]) {
+        let parts: Vec<_> = parts.iter().flatten().map(|part| String::from_utf8_lossy(part)).collect();
+        self.notice(slot, EventKind::Failed, format!("the venue says: {:.190}", parts.join(": ")));
+    }
+
+    #[cold]
+    pub fn shutdown_notice(&mut self) {
+        self.notice(None, EventKind::Notice, "the server is about to shut down".into());
+        self.message.events.push(Event::Retiring);
+    }
+}
+
+/// Values.
+impl Output<'_> {
+    #[inline(always)]
+    pub fn time<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<Option<i64>> {
+        let text = json.string()?;
+        Ok(self.parse_time(text))
+    }
+
+    #[inline(always)]
+    pub fn parse_time(&mut self, text: Option<&[u8]>) -> Option<i64> {
+        self.instruments.times.parse(text?)
+    }
+
+    /// One side, as an array of `[price, size]`.
+    #[inline(always)]
+    pub fn side<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<Span> {
+        let start = self.level_count();
+        json.levels(&mut self.message.levels)?;
+        Ok(Span { start, end: self.level_count() })
+    }
+
+    #[inline(always)]
+    pub fn level_count(&self) -> u32 {
+        self.message.levels.len() as u32
+    }
+
+    /// Begins a list in which bids and asks are mixed, and gives what [`Self::mixed_sides`] needs at its end.
+    #[inline(always)]
+    pub fn begin_mixed(&mut self) -> u32 {
+        self.instruments.spare_levels.clear();
+        self.level_count()
+    }
+
+    #[inline(always)]
+    pub fn level(&mut self, is_bid: bool, price: Option<Decimal>, size: Option<Decimal>) -> Parsed<()> {
+        let level = price.zip(size).filter(|(price, size)| price.is_positive() && !size.is_negative());
+        let (price, size) = level.ok_or(Malformed("a level is not a positive price and a size"))?;
+        if is_bid { &mut self.message.levels } else { &mut self.instruments.spare_levels }.push(Level { price, size });
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn mixed_sides(&mut self, start: u32) -> [Span; 2] {
+        let middle = self.level_count();
+        self.message.levels.extend(self.instruments.spare_levels.iter().copied());
+        [Span { start, end: middle }, Span { start: middle, end: self.level_count() }]
+    }
+
+    /// The first level of a side, or an empty one.
+    #[inline(always)]
+    pub fn best(&self, side: Span) -> Level {
+        let best = self.message.levels[side.start as usize..side.end as usize].first();
+        best.copied().filter(|level| level.size.is_positive()).unwrap_or_default()
     }
 }

@@ -39,7 +39,7 @@ fn each_mistake_is_named() {
         (format!("{feed}; {feed}"), "listed twice"),
         (format!("{feed}; ws_url = 'https://localhost'"), "wss://"),
         (format!("{feed}; ca_file = 'none.pem'"), "desk/none.pem"),
-        (format!("{feed}; snapshot_depth = 7"), "offers"),
+        (format!("{feed}; depth = 7"), "offers"),
         (format!("{feed}; shard = 1"), "from 0 to 0"),
         (format!("{feed}; [[bar]]; type = 'tick'; threshold = 1; instruments.BTCUSD.threshold = 2"), "`BTCUSDT`"),
         ("[[bar]]; type = 'time'".into(), "needs an `interval`"),

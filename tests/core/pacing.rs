@@ -1,13 +1,15 @@
 //! The venue's request limits, on a simulated clock.
 
-use tickwell::feed::{Failure, Job, Supervisor, Task};
-use tickwell::market::Request;
+use tickwell::feed::{Action, Answer, Failure, Job, Supervisor, Task};
+use tickwell::market::{Listing, Request};
+use tickwell::venue::Page;
 
 use crate::support::{MS, SECOND, config};
 
 struct Venue {
     supervisor: Supervisor,
     books: Vec<Request>,
+    symbols: Vec<String>,
     now: i64,
 }
 
@@ -15,9 +17,9 @@ impl Venue {
     /// With USD-M books, connected.
     fn new(books: usize) -> Self {
         let symbols: Vec<_> = (0..books).map(|number| format!("COIN{number}")).collect();
-        let feeds = config(&format!("[[feed]]\nvenue = 'binance-usdm'\nsymbols = {symbols:?}")).feeds;
+        let feeds = config(&format!("[[feed]]\nvenue = 'binance-usdm'\ndepth = 1000\nsymbols = {symbols:?}")).feeds;
         let books = feeds[0].instruments().map(|name| Request::Snapshot(name.id())).collect();
-        let mut venue = Self { supervisor: Supervisor::new(&feeds, 1), books, now: 0 };
+        let mut venue = Self { supervisor: Supervisor::new(feeds.into(), 1), books, symbols, now: 0 };
         venue.run(1, |_| None);
         venue
     }
@@ -30,8 +32,16 @@ impl Venue {
     fn run(&mut self, seconds: i64, mut answer: impl FnMut(&Task) -> Option<Failure>) -> Vec<(i64, Task)> {
         let mut requests = Vec::new();
         for _ in 0..seconds * 100 {
-            while let Some(task) = self.supervisor.next_task(self.now) {
-                self.supervisor.finished(task.job, answer(&task).as_ref(), self.now);
+            let actions: Vec<_> = self.supervisor.actions(self.now).collect();
+            for action in actions {
+                let Action::Start(task) = action else { continue };
+                let listings = self.symbols.iter().map(|symbol| (symbol.clone(), Listing::blank(Listing::TRADING)));
+                let success = match task.job {
+                    Job::Listings => Answer::Page(Page { listings: listings.collect(), is_whole: true, next: None }),
+                    Job::Connect { socket } => Answer::Opened(socket as u32 + 1),
+                    _ => Answer::Body(String::new()),
+                };
+                self.supervisor.finished(task.clone(), answer(&task).map_or(Ok(success), Err), self.now);
                 requests.extend((!matches!(task.job, Job::Connect { .. })).then_some((self.now, task)));
             }
             self.now += 10 * MS;
@@ -55,9 +65,11 @@ fn snapshots_of_125_books_are_paced_within_the_weight_budget_and_all_come() {
 fn retry_after_holds_back_every_request_for_every_symbol() {
     let mut venue = Venue::new(3);
     venue.run(50, |_| None);
-    venue.request_all();
+    venue.supervisor.request(venue.books[0], venue.now);
     let mut refusal = Some(Failure { reason: "429".into(), retry_after: Some(30 * SECOND) });
-    let requests = venue.run(40, |_| refusal.take());
+    let mut requests = venue.run(1, |_| refusal.take());
+    venue.request_all();
+    requests.extend(venue.run(40, |_| None));
     assert!(requests[1].0 - requests[0].0 >= 30 * SECOND);
     assert_eq!(requests.len(), 5, "the refused one, three snapshots and the instrument list");
 }

@@ -12,10 +12,14 @@ use crate::{Column, Kind, Row, Schema, Text};
 pub const INSTRUMENTS: &str = "instruments";
 pub const INSTRUMENT_STATUS: &str = "instrument_status";
 pub const FEED_EVENTS: &str = "feed_events";
+pub const FEED_RACES: &str = "feed_races";
 pub const QUOTES: &str = "cdm_quotes";
 pub const BOOKS: &str = "cdm_lob_l2";
 pub const BOOK_CHANGES: &str = "cdm_lob_incremental";
 pub const TRADES: &str = "cdm_trade_enriched";
+pub const CONSOLIDATED_QUOTES: &str = "cdm_consolidated_quotes";
+pub const FUNDING: &str = "cdm_funding";
+pub const LIQUIDATIONS: &str = "cdm_liquidations";
 
 /// The bits of [`Header::flags`].
 pub mod flags {
@@ -154,7 +158,7 @@ row! {
         venue: Text<24>,
         /// As the venue spells it.
         symbol: Text<64>,
-        /// `spot`, `perpetual` or `future`; empty until the venue has described the instrument.
+        /// `spot`, `perpetual`, `future` or `group`; empty until the venue has described the instrument.
         kind: Text<16>,
         base: Text<32>,
         quote: Text<16>,
@@ -329,5 +333,61 @@ row! {
         threshold: f64,
         /// 0 when first published; one more each time that a time bar is published again.
         revision: u64,
+    }
+}
+
+row! {
+    /// A row of `feed_races`: one a second for each connection that races another. Counts are since it opened.
+    FeedRace with [] {
+        venue: Text<24>,
+        /// As in the `connect` rows of `feed_events`.
+        connection: u64,
+        /// Messages that it brought before the other did.
+        wins: u64,
+        losses: u64,
+        /// Nanoseconds by which it won.
+        mean_lead: f64,
+        max_lead: f64,
+    }
+}
+
+row! {
+    /// A row of `cdm_consolidated_quotes`: the best bid and offer over a group's members that are safe to act on.
+    /// Its instrument is the group. Venues can cross each other, so `spread` can be negative.
+    ConsolidatedQuote with [valid()] {
+        best_bid_price: f64,
+        best_bid_size: f64,
+        best_ask_price: f64,
+        best_ask_size: f64,
+        mid_price: f64,
+        spread: f64,
+        /// How many members are safe to act on.
+        members: u64,
+        best_bid_instrument: u64,
+        best_ask_instrument: u64,
+        best_bid_venue: Text<24>,
+        best_ask_venue: Text<24>,
+    }
+}
+
+row! {
+    /// A row of `cdm_funding`: the latest of each value, whenever one changes.
+    Funding with [valid()] {
+        mark_price: f64,
+        index_price: f64,
+        /// For one funding period, as a fraction. Longs pay when it is positive.
+        funding_rate: f64,
+        next_funding_time: Time,
+    }
+}
+
+row! {
+    /// A row of `cdm_liquidations`.
+    Liquidation with [] {
+        price: f64,
+        size: f64,
+        notional: f64,
+        /// Of the forced order: +1 when it bought, closing a short position.
+        trade_direction: i64,
     }
 }

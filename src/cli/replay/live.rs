@@ -18,7 +18,7 @@ const BEAT_EVERY: Duration = Duration::from_millis(10);
 
 pub fn replay(mut input: Merge, config: &Config, dir: &Path, speed: f64) -> anyhow::Result<()> {
     let (stop, folder, wanted) = (stop_on_signal()?, Folder::claim(dir)?, config.wanted(None));
-    let instruments = if wanted.is_empty() { MAX_INSTRUMENTS } else { wanted.len() };
+    let instruments = if config.feeds.is_empty() { MAX_INSTRUMENTS } else { wanted.len() };
     let (mut stage, mut outlets) = FeedStage::new(&config.plan, instruments, wanted, &folder, 0, &Shard::UNPINNED)?;
     folder.remove_stale()?;
     let (mut latency, counter) = (Recorder::new(dir)?, quanta::Clock::new());

@@ -73,6 +73,11 @@ impl Bars {
         self.threshold.iter_mut().for_each(|bars| bars.trade(print, emit));
     }
 
+    /// A trade that was missing. Only time bars have a place for it.
+    pub fn recovered(&mut self, print: &Print, emit: &mut Emit) {
+        self.time.iter_mut().for_each(|bars| bars.recovered(print, emit));
+    }
+
     /// Trades that happened in `from..=to` are missing.
     pub fn lost(&mut self, from: i64, to: i64, emit: &mut Emit) {
         self.time.iter_mut().for_each(|bars| bars.lost(from, to, emit));

@@ -62,6 +62,12 @@ impl TimeBars {
         self.disconnected = false;
     }
 
+    pub fn recovered(&mut self, print: &Print, emit: &mut Emit) {
+        let disconnected = self.disconnected;
+        self.trade(print, self.held, emit);
+        self.disconnected = disconnected;
+    }
+
     fn trade_in_another_interval(&mut self, print: &Print, held: i64, emit: &mut Emit) {
         let start = self.start_of(print.time);
         // Any loss has been reported by now, so what is still open is as sound as `doubtful_until` says.

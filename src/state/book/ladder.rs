@@ -204,6 +204,11 @@ impl Ladder {
         })
     }
 
+    pub fn worst(&self) -> Option<Key> {
+        let Entry { leaf, live } = self.entries[0];
+        self.leaves[leaf as usize].keys.get(live.trailing_zeros() as usize).copied()
+    }
+
     /// Multiplies every key. `None` if one overflows, and the ladder must then be cleared.
     pub fn scale_keys(&mut self, factor: i64) -> Option<()> {
         let levels: Vec<_> = self.best_first().collect();

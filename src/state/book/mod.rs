@@ -1,5 +1,6 @@
 //! The full L2 book, how it is kept in step with the venue, and its rows.
 
+mod checksum;
 mod ladder;
 mod queue;
 mod rows;
@@ -7,10 +8,10 @@ mod sync;
 
 use serde::{Deserialize, Serialize};
 
-use crate::market::{Decimal, Level, POWERS_OF_TEN, Top, nearest_f64};
+use crate::market::{Decimal, Depth, Level, POWERS_OF_TEN, Top, nearest_f64};
 use ladder::{Key, Ladder};
 pub use rows::{BookRows, BookRules};
-pub use sync::{Break, Delta, Snapshot, SnapshotOutcome, SyncedBook};
+pub use sync::{Break, SnapshotOutcome, Stamp, SyncedBook, Update};
 
 pub const MAX_LEVELS_A_SIDE: i32 = 1_000_000;
 
@@ -22,6 +23,28 @@ pub struct Book {
     sides: [Side; 2],
     /// The scale of the keys: the finest of any price since the snapshot.
     price_decimals: u32,
+    /// The levels a side that the venue keeps us up to date on, if not all.
+    window: Option<u32>,
+    top: Top,
+    top_horizon: Horizon,
+}
+
+/// For each side, the worst key that something was computed from. Updates beyond it cannot change that something.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Horizon([Option<Key>; 2]);
+
+impl Horizon {
+    /// `None` if the side had fewer levels than were looked for, so that any update counts.
+    fn set(&mut self, side: usize, worst: Option<Key>) {
+        self.0[side] = worst;
+    }
+
+    /// Whether the last update reached within it.
+    #[inline(always)]
+    fn is_disturbed(&self, book: &Book) -> bool {
+        (book.sides[0].best_touched > self.0[0].map(|key| key - 1))
+            | (book.sides[1].best_touched > self.0[1].map(|key| key - 1))
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -30,6 +53,10 @@ struct Side {
     levels: i32,
     /// Present if the snapshot was cut off at a depth limit.
     edge: Option<Edge>,
+    /// The best key of the last update.
+    best_touched: Option<Key>,
+    /// The keys that the last update pushed out of the window.
+    pushed_out: Vec<Key>,
 }
 
 /// The worst price of a snapshot that was cut off. Beyond it, only levels that have changed since are known.
@@ -44,11 +71,11 @@ struct Edge {
 pub struct OutOfRange;
 
 impl Book {
-    fn load(&mut self, sides: [&[Level]; 2], depth_limit: u32) -> Result<(), OutOfRange> {
+    fn load(&mut self, sides: [&[Level]; 2], depth: Depth) -> Result<(), OutOfRange> {
         self.price_decimals = sides.iter().copied().flatten().map(|level| level.price.decimals()).max().unwrap_or(0);
         for ((side, levels), sign) in self.sides.iter_mut().zip(sides).zip(SIDE_SIGNS) {
             side.ladder.clear();
-            (side.levels, side.edge) = (0, None);
+            (side.levels, side.edge, side.best_touched) = (0, None, Some(Key::MAX));
             let mut worst = Key::MAX;
             // Venues send the best first, and a ladder grows most cheaply towards its best.
             for level in levels.iter().rev() {
@@ -56,26 +83,48 @@ impl Book {
                 side.levels += side.ladder.set(key, level.size);
                 worst = worst.min(key);
             }
-            if levels.len() >= depth_limit.max(1) as usize {
+            if matches!(depth, Depth::CutAt(limit) if levels.len() >= limit.max(1) as usize) {
                 side.edge = Some(Edge { key: worst, levels_inside: side.levels, levels_at_snapshot: side.levels });
             }
         }
-        self.check_size()
+        self.window = if let Depth::Window(levels) = depth { Some(levels) } else { None };
+        self.settle()
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, sides: [&[Level]; 2]) -> Result<(), OutOfRange> {
+        self.sides.iter_mut().for_each(|side| side.best_touched = None);
         for (index, mut levels) in sides.into_iter().enumerate() {
-            while let Some(misfit) = self.sides[index].apply(levels, self.price_decimals, SIDE_SIGNS[index]) {
+            while !levels.is_empty()
+                && let Some(misfit) = self.sides[index].apply(levels, self.price_decimals, SIDE_SIGNS[index])
+            {
                 levels = &levels[misfit..];
                 self.widen(levels[0].price.decimals()).ok_or(OutOfRange)?;
             }
         }
-        self.check_size()
+        self.settle()
     }
 
-    fn check_size(&self) -> Result<(), OutOfRange> {
+    /// Ends an update: cuts each side to the window, and finds the top again if it may have changed.
+    #[inline(always)]
+    fn settle(&mut self) -> Result<(), OutOfRange> {
+        if let Some(window) = self.window {
+            self.sides.iter_mut().for_each(|side| side.cut_to(window));
+        }
+        if self.top_horizon.is_disturbed(self) {
+            self.find_top();
+        }
         if self.sides.iter().all(|side| side.levels <= MAX_LEVELS_A_SIDE) { Ok(()) } else { Err(OutOfRange) }
+    }
+
+    fn find_top(&mut self) {
+        for (index, level) in [&mut self.top.bid, &mut self.top.ask].into_iter().enumerate() {
+            let best = self.sides[index].ladder.best_first().next();
+            self.top_horizon.set(index, best.map(|best| best.0));
+            let best =
+                best.and_then(|(key, size)| Some(Level { price: Decimal::new(key.abs(), self.price_decimals)?, size }));
+            *level = best.unwrap_or_default();
+        }
     }
 
     /// Moves to a finer scale, as when the venue has cut the tick.
@@ -85,6 +134,7 @@ impl Book {
         self.price_decimals = decimals;
         for side in &mut self.sides {
             side.ladder.scale_keys(factor)?;
+            side.best_touched = Some(Key::MAX);
             if let Some(edge) = &mut side.edge {
                 edge.key = edge.key.checked_mul(factor)?;
             }
@@ -103,22 +153,21 @@ impl Book {
         nearest_f64(key.abs().into(), self.price_decimals)
     }
 
+    #[inline(always)]
     pub fn top(&self) -> Top {
-        let [bid, ask] = self.sides.each_ref().map(|side| {
-            let (key, size) = side.ladder.best_first().next()?;
-            Some(Level { price: Decimal::new(key.abs(), self.price_decimals)?, size })
-        });
-        Top { bid: bid.unwrap_or_default(), ask: ask.unwrap_or_default() }
+        self.top
     }
 
+    #[inline(always)]
     fn is_crossed(&self) -> bool {
-        let [bid, ask] = self.sides.each_ref().map(|side| side.ladder.best_first().next());
-        bid.zip(ask).is_some_and(|(bid, ask)| bid.0 >= -ask.0)
+        matches!(self.top_horizon.0, [Some(bid), Some(ask)] if bid >= -ask)
     }
 
     /// Whether no level can be missing from the best `levels` of either side.
+    #[inline(always)]
     pub fn is_complete(&self, levels: usize) -> bool {
-        self.edges().all(|edge| edge.levels_inside as usize >= levels)
+        let overflows = |window| levels > window as usize && self.sides.iter().any(|side| side.levels as u32 >= window);
+        !self.window.is_some_and(overflows) && self.edges().all(|edge| edge.levels_inside as usize >= levels)
     }
 
     /// Whether half the margin between the best `levels` and the edge has been used up.
@@ -135,6 +184,18 @@ impl Book {
 }
 
 impl Side {
+    /// Venues do not all delete the levels that leave their window, and would never update them again.
+    #[inline(always)]
+    fn cut_to(&mut self, window: u32) {
+        self.pushed_out.clear();
+        while self.levels as u32 > window
+            && let Some(worst) = self.ladder.worst()
+        {
+            self.levels += self.ladder.set(worst, Decimal::ZERO);
+            self.pushed_out.push(worst);
+        }
+    }
+
     /// Stops at a price that does not fit the scale, and gives its place.
     fn apply(&mut self, levels: &[Level], decimals: u32, sign: i64) -> Option<usize> {
         let (groups, _) = levels.as_chunks::<4>();
@@ -151,6 +212,7 @@ impl Side {
             *key = key_of(level.price, decimals, sign)?;
         }
         let changes = self.ladder.set_each(keys, levels.map(|level| level.size));
+        self.best_touched = self.best_touched.max(keys.into_iter().max());
         self.levels += changes.iter().sum::<i32>();
         if let Some(edge) = &mut self.edge {
             edge.levels_inside += (0..N).map(|lane| changes[lane] * i32::from(keys[lane] >= edge.key)).sum::<i32>();

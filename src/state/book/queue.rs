@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::Delta;
+use super::{Stamp, Update};
 use crate::market::{Level, SECOND, Sequence};
 
 /// Longer than a request may take. A snapshot is never older than its request, so older deltas are of no use.
@@ -20,25 +20,33 @@ pub struct DeltaQueue {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Queued {
     sequence: Sequence,
-    time: i64,
-    recv_time: i64,
+    stamp: Stamp,
     lens: [usize; 2],
 }
 
 impl DeltaQueue {
-    pub fn push(&mut self, delta: &Delta) {
-        let lens = delta.sides.map(<[Level]>::len);
-        while let Some(&oldest) = self.deltas.front()
-            && (oldest.recv_time < delta.recv_time - MAX_AGE
+    pub fn push(&mut self, &Update { sides, stamp, .. }: &Update, sequence: Sequence) {
+        let lens = sides.map(<[Level]>::len);
+        while self.deltas.front().is_some_and(|oldest| {
+            oldest.stamp.recv_time < stamp.recv_time - MAX_AGE
                 || self.deltas.len() >= MAX_DELTAS
-                || self.levels.len() + lens[0] + lens[1] > MAX_LEVELS)
-        {
-            self.deltas.pop_front();
-            self.levels.drain(..oldest.lens[0] + oldest.lens[1]);
+                || self.levels.len() + lens[0] + lens[1] > MAX_LEVELS
+        }) {
+            self.pop();
         }
-        self.deltas.push_back(Queued { sequence: delta.sequence, time: delta.time, recv_time: delta.recv_time, lens });
-        for side in delta.sides {
+        self.deltas.push_back(Queued { sequence, stamp, lens });
+        for side in sides {
             self.levels.extend(side);
+        }
+    }
+
+    fn pop(&mut self) {
+        self.levels.drain(..self.deltas.pop_front().map_or(0, |oldest| oldest.lens[0] + oldest.lens[1]));
+    }
+
+    pub fn forget_before(&mut self, venue_time: i64) {
+        while self.deltas.front().is_some_and(|oldest| oldest.stamp.as_of < venue_time) {
+            self.pop();
         }
     }
 
@@ -46,11 +54,15 @@ impl DeltaQueue {
         self.deltas.is_empty()
     }
 
-    pub fn iter(&mut self) -> impl Iterator<Item = Delta<'_>> {
+    /// In order of id, since connections that race interleave.
+    pub fn iter(&mut self) -> impl Iterator<Item = (Update<'_>, Sequence)> {
         let mut levels = &*self.levels.make_contiguous();
-        self.deltas.iter().map(move |&Queued { sequence, time, recv_time, lens }| {
+        let deltas = self.deltas.iter().map(|&Queued { sequence, stamp, lens }| {
             let sides = lens.map(|len| levels.split_off(..len).unwrap_or_default());
-            Delta { sides, sequence, time, recv_time }
-        })
+            (Update { sides, stamp, checksum: None, connection: 0 }, sequence)
+        });
+        let mut deltas: Vec<_> = deltas.collect();
+        deltas.sort_by_key(|(_, sequence)| sequence.last());
+        deltas.into_iter()
     }
 }

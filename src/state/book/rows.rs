@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use tickwell_tables::rows::{self, BookChange, Header};
 
-use super::{Book, SIDE_SIGNS};
-use crate::market::{Amount, Decimal, Level};
+use super::{Book, Horizon, SIDE_SIGNS};
+use crate::market::{Amount, Decimal, Level, Sizing};
 use crate::state::clock::Period;
 use crate::state::emit::{Emit, When};
 use crate::state::quotes::mid_and_spread;
@@ -27,7 +27,8 @@ pub struct BookRows {
     /// The `complete` of the last row, if that was valid.
     complete: Option<bool>,
     /// The size on both sides of the last row.
-    depth: Option<Amount>,
+    depth: f64,
+    horizon: Horizon,
     sampling: Period,
     snapshots: Period,
 }
@@ -45,10 +46,17 @@ const NULL: u64 = f64::NAN.to_bits();
 impl BookRows {
     pub fn new(rules: &BookRules) -> Self {
         let arrays = vec![NULL; 4 * rules.levels];
-        Self { arrays, complete: None, depth: None, sampling: Period::default(), snapshots: Period::default() }
+        Self {
+            arrays,
+            complete: None,
+            depth: f64::NAN,
+            horizon: Horizon::default(),
+            sampling: Period::default(),
+            snapshots: Period::default(),
+        }
     }
 
-    pub fn depth(&self) -> Option<Amount> {
+    pub fn depth(&self) -> f64 {
         self.depth
     }
 
@@ -69,7 +77,7 @@ impl BookRows {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn changed(
         &mut self,
         book: &Book,
@@ -79,17 +87,11 @@ impl BookRows {
         rules: &BookRules,
         emit: &mut Emit,
     ) {
-        if rules.interval.is_none() {
+        if rules.interval.is_none() && self.horizon.is_disturbed(book) {
             self.top_levels(book, update_id, when, rules, emit);
         }
-        let Some(table) = rules.changes else { return };
-        let header = Header { valid: 1, ..emit.header(when) };
-        for (levels, side) in sides.into_iter().zip(SIDE_SIGNS) {
-            for level in levels {
-                emit.note_decimals(level.price.decimals(), level.size.decimals());
-                let (price, size) = (level.price.to_f64(), level.size.to_f64());
-                emit.row(table, &BookChange { header, update_id, action: BookChange::SET, side, price, size });
-            }
+        if let Some(table) = rules.changes {
+            changes(table, book, sides, update_id, when, emit);
         }
     }
 
@@ -109,7 +111,7 @@ impl BookRows {
         if self.complete.take().is_none() {
             return;
         }
-        self.depth = None;
+        self.depth = f64::NAN;
         self.arrays.fill(NULL);
         let (header, null) = (emit.header(when), f64::NAN);
         let head = rows::Book { header, update_id, ..bytemuck::cast([NULL; size_of::<rows::Book>() / 8]) };
@@ -127,15 +129,19 @@ impl BookRows {
         let mut sums = [Sums::default(), Sums::default()];
         for (side, arrays) in self.arrays.chunks_exact_mut(2 * rules.levels).enumerate() {
             let (prices, sizes) = arrays.split_at_mut(rules.levels);
-            let mut levels = book.levels(side);
+            let (mut levels, mut worst) = (book.sides[side].ladder.best_first(), None);
             for (price_bits, size_bits) in prices.iter_mut().zip(sizes) {
-                let (price, size) = levels.next().map_or((f64::NAN, f64::NAN), |(price, size)| {
-                    size_decimals = size_decimals.max(size.decimals());
-                    (price, sums[side].add(price, size))
-                });
+                let (mut price, mut size, level) = (f64::NAN, f64::NAN, levels.next());
+                worst = level.map(|level| level.0);
+                if let Some((key, exact_size)) = level {
+                    size_decimals = size_decimals.max(exact_size.decimals());
+                    price = book.price_of(key);
+                    size = sums[side].add(price, exact_size, emit.sizing);
+                }
                 differences |= std::mem::replace(price_bits, price.to_bits()) ^ price.to_bits();
                 differences |= std::mem::replace(size_bits, size.to_bits()) ^ size.to_bits();
             }
+            self.horizon.set(side, worst);
         }
         let complete = book.is_complete(rules.levels);
         if self.complete.replace(complete) == Some(complete) && differences == 0 && rules.interval.is_none() {
@@ -143,7 +149,7 @@ impl BookRows {
         }
         emit.note_decimals(book.price_decimals, size_decimals);
         let [bids, asks] = sums;
-        self.depth = Some(bids.size + asks.size);
+        self.depth = (bids.size + asks.size).to_f64();
         let (total, (mid_price, spread)) = (bids.rounded_size + asks.rounded_size, mid_and_spread(&book.top()));
         let head = rows::Book {
             header: Header { valid: 1, complete: complete.into(), ..emit.header(when) },
@@ -162,10 +168,10 @@ impl BookRows {
 
 impl Sums {
     /// Gives the size as it is published.
-    #[inline]
-    fn add(&mut self, price: f64, size: Decimal) -> f64 {
-        let rounded = size.to_f64();
-        self.size += size.into();
+    #[inline(always)]
+    fn add(&mut self, price: f64, size: Decimal, sizing: Sizing) -> f64 {
+        let rounded = sizing.size(price, size);
+        self.size += if sizing == Sizing::Base { size.into() } else { Amount::from_f64(rounded) };
         self.rounded_size += rounded;
         self.notional += price * rounded;
         rounded
@@ -173,6 +179,19 @@ impl Sums {
 
     fn mean_price(&self) -> f64 {
         self.notional / self.rounded_size
+    }
+}
+
+#[inline(never)]
+fn changes(table: TableId, book: &Book, sides: [&[Level]; 2], update_id: u64, when: When, emit: &mut Emit) {
+    let header = Header { valid: 1, ..emit.header(when) };
+    for ((levels, side), state) in sides.into_iter().zip(SIDE_SIGNS).zip(&book.sides) {
+        levels.iter().for_each(|level| emit.note_decimals(level.price.decimals(), level.size.decimals()));
+        let set = levels.iter().map(|level| (level.price.to_f64(), level.size));
+        for (price, size) in set.chain(state.pushed_out.iter().map(|&key| (book.price_of(key), Decimal::ZERO))) {
+            let size = emit.sizing.size(price, size);
+            emit.row(table, &BookChange { header, update_id, action: BookChange::SET, side, price, size });
+        }
     }
 }
 
@@ -188,7 +207,14 @@ fn whole_book(table: TableId, book: &Book, update_id: u64, when: When, emit: &mu
             emit.note_decimals(book.price_decimals, size.decimals());
             emit.row(
                 table,
-                &BookChange { header, update_id, action: BookChange::SNAPSHOT, side, price, size: size.to_f64() },
+                &BookChange {
+                    header,
+                    update_id,
+                    action: BookChange::SNAPSHOT,
+                    side,
+                    price,
+                    size: emit.sizing.size(price, size),
+                },
             );
         }
     }

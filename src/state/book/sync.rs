@@ -4,24 +4,26 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::checksum::Checksum;
 use super::queue::DeltaQueue;
 use super::{Book, MAX_LEVELS_A_SIDE, OutOfRange};
-use crate::market::{Continuity, EventKind, Level, Sequence};
-use crate::state::REORDER_LIMIT;
+use crate::market::{Continuity, Depth, EventKind, Level, Sequence};
+use crate::state::{RACE_PATIENCE, REORDER_LIMIT};
 
-pub struct Delta<'a> {
+/// What a delta and a snapshot both have.
+pub struct Update<'a> {
     pub sides: [&'a [Level]; 2],
-    pub sequence: Sequence,
-    pub time: i64,
-    pub recv_time: i64,
+    pub stamp: Stamp,
+    pub checksum: Option<u32>,
+    pub connection: u32,
 }
 
-pub struct Snapshot<'a> {
-    pub sides: [&'a [Level]; 2],
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Stamp {
     pub update_id: u64,
-    pub depth_limit: u32,
-    /// When it was taken, at the latest.
+    /// The venue's time of it, at the latest.
     pub as_of: i64,
+    pub recv_time: i64,
 }
 
 /// Why a book can no longer be trusted.
@@ -29,6 +31,7 @@ pub struct Snapshot<'a> {
 pub enum Break {
     Gap { at: u64, got: u64 },
     Backwards { at: u64, got: u64 },
+    Checksum,
     Crossed,
     OutOfRange,
 }
@@ -37,17 +40,17 @@ pub enum SnapshotOutcome {
     /// With the time of the last queued delta that was applied on top.
     Loaded(Option<i64>),
     TooOld,
-    /// No deltas would follow it.
+    /// The book has no use for it, or no deltas would follow it.
     Unwanted,
     Broken(Break),
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Position {
-    update_id: u64,
+    sequence_id: u64,
     /// No delta has been applied since the snapshot.
     from_snapshot: bool,
-    as_of: i64,
+    stamp: Stamp,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -55,29 +58,49 @@ pub struct SyncedBook {
     book: Book,
     valid: bool,
     position: Position,
+    checksum: Checksum,
+    /// Snapshots come on subscribing, and not over REST.
+    in_stream: bool,
     /// A snapshot has been asked for, so deltas are queued, also while the book is valid.
     awaiting_snapshot: bool,
     queue: DeltaQueue,
     disconnected: bool,
+    /// The deltas went silent. Until one comes, a REST snapshot counts only if it shows that nothing has happened.
+    doubted: bool,
+    /// Where deltas have no ids, only those of the snapshot's connection can follow it.
+    owner: Option<u32>,
+    /// An id that one connection has jumped to, and until when another may take the book there.
+    behind: Option<(u64, i64)>,
 }
 
 impl SyncedBook {
-    #[inline]
+    pub fn new(in_stream: bool) -> Self {
+        Self { in_stream, ..Self::default() }
+    }
+
+    #[inline(always)]
     pub fn valid(&self) -> Option<&Book> {
         self.valid.then_some(&self.book)
     }
 
-    pub fn update_id(&self) -> u64 {
-        self.position.update_id
+    #[inline(always)]
+    pub fn stamp(&self) -> Stamp {
+        self.position.stamp
     }
 
-    /// The venue's time of [`Self::update_id`], at the latest.
-    pub fn as_of(&self) -> i64 {
-        self.position.as_of
+    /// Whether deltas arriving show that all is well. They do not while a snapshot should have come among them.
+    #[inline(always)]
+    pub fn is_content(&self) -> bool {
+        self.valid || !self.in_stream
+    }
+
+    /// Whether no other connection can stand in for this one.
+    pub fn depends_on(&self, connection: u32, is_raced: bool) -> bool {
+        self.owner.map_or(!is_raced, |owner| owner == connection)
     }
 
     /// Whether to ask for a snapshot now. It says yes once, until that snapshot has come.
-    #[inline]
+    #[inline(always)]
     pub fn claim_request(&mut self, levels: usize) -> bool {
         let needed = !self.awaiting_snapshot && !self.disconnected && (!self.valid || self.book.nears_edge(levels));
         self.awaiting_snapshot |= needed;
@@ -88,87 +111,142 @@ impl SyncedBook {
         self.awaiting_snapshot = false;
     }
 
-    pub fn connected(&mut self) {
+    pub fn subscribed(&mut self) {
         self.disconnected = false;
+        self.awaiting_snapshot |= self.in_stream && !self.valid;
     }
 
-    pub fn disconnect(&mut self) {
-        (self.valid, self.awaiting_snapshot, self.disconnected) = (false, false, true);
-        self.queue = DeltaQueue::default();
+    /// No deltas will come until the next subscription.
+    pub fn disconnect(&mut self, is_stale: bool) {
+        (self.awaiting_snapshot, self.disconnected, self.queue) =
+            (is_stale && self.in_stream, true, DeltaQueue::default());
+        self.doubted |= is_stale && !self.in_stream;
+        self.invalidate();
     }
 
     pub fn invalidate(&mut self) {
-        self.valid = false;
+        (self.valid, self.behind) = (false, None);
     }
 
     /// Says whether the delta was applied.
-    #[inline]
-    pub fn delta(&mut self, delta: &Delta) -> Result<bool, Break> {
-        self.disconnected = false;
-        let outcome = if self.valid { self.follow(delta) } else { Ok(false) };
-        if outcome.is_err() {
-            (self.valid, self.queue) = (false, DeltaQueue::default());
-        }
-        if self.awaiting_snapshot || !self.valid {
-            self.queue.push(delta);
+    #[inline(always)]
+    pub fn delta(&mut self, delta: &Update, sequence: Sequence, is_raced: bool) -> Result<bool, Break> {
+        (self.disconnected, self.doubted) = (false, false);
+        let is_followed = self.valid && self.owner.is_none_or(|owner| owner == delta.connection);
+        let outcome = match if is_followed { self.follow(delta, sequence) } else { Ok(false) } {
+            Err(Break::Gap { got, .. }) if is_raced => {
+                self.behind.get_or_insert((got, delta.stamp.recv_time + RACE_PATIENCE));
+                Ok(false)
+            }
+            Err(reason) => {
+                self.invalidate();
+                self.queue = DeltaQueue::default();
+                Err(reason)
+            }
+            applied => applied,
+        };
+        if (self.awaiting_snapshot || !self.valid) && sequence != Sequence::Unnumbered {
+            self.queue.push(delta, sequence);
         }
         outcome
     }
 
-    #[inline]
-    fn follow(&mut self, delta: &Delta) -> Result<bool, Break> {
-        if !self.position.advance(delta)? {
+    /// Until when the book may stay behind a connection that has jumped ahead, and what it is if it does.
+    #[inline(always)]
+    pub fn behind(&mut self) -> Option<(i64, Break)> {
+        let at = self.position.sequence_id;
+        self.behind.take_if(|behind| behind.0 <= at);
+        self.behind.map(|(got, until)| (until, Break::Gap { at, got }))
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, delta: &Update, sequence: Sequence) -> Result<bool, Break> {
+        if !self.position.advance(delta.stamp, sequence)? {
             return Ok(false);
         }
         self.book.apply(delta.sides)?;
+        if delta.checksum.is_some_and(|expected| !self.checksum.holds(&self.book, expected)) {
+            return Err(Break::Checksum);
+        }
         if self.book.is_crossed() { Err(Break::Crossed) } else { Ok(true) }
     }
 
-    pub fn snapshot(&mut self, snapshot: &Snapshot) -> SnapshotOutcome {
+    pub fn snapshot(&mut self, snapshot: &Update, sequence_id: Option<u64>, depth: Depth) -> SnapshotOutcome {
+        let start = Position { sequence_id: sequence_id.unwrap_or(0), from_snapshot: true, stamp: snapshot.stamp };
         self.awaiting_snapshot = false;
-        if self.disconnected {
-            return SnapshotOutcome::Unwanted;
+        if self.in_stream {
+            // What was queued before its time may be from before the ids started again.
+            self.queue.forget_before(start.stamp.as_of);
         }
-        let start = Position { update_id: snapshot.update_id, from_snapshot: true, as_of: snapshot.as_of };
         // A valid book must outlive a snapshot that turns out to be useless, so look before loading.
         let mut end = start;
-        let bridges = self.queue.iter().all(|delta| end.advance(&delta).is_ok());
-        if !bridges || ((self.valid || self.queue.is_empty()) && end.update_id < self.position.update_id) {
-            return SnapshotOutcome::TooOld;
+        let bridges = self.queue.iter().all(|(delta, sequence)| end.advance(delta.stamp, sequence).is_ok());
+        if let Some(refusal) = self.refusal(end, sequence_id.is_some(), bridges) {
+            return refusal;
         }
         let mut queue = std::mem::take(&mut self.queue);
-        self.position = start;
-        let loaded = self.load(snapshot, &mut queue);
-        self.valid = loaded.is_ok();
+        (self.position, self.owner) = (start, sequence_id.is_none().then_some(snapshot.connection));
+        let loaded = self.load(snapshot, depth, &mut queue);
+        (self.valid, self.disconnected, self.doubted) = (loaded.is_ok(), false, false);
         match loaded {
-            Ok(()) => SnapshotOutcome::Loaded((!end.from_snapshot).then_some(end.as_of)),
+            Ok(()) => SnapshotOutcome::Loaded((!end.from_snapshot).then_some(end.stamp.as_of)),
             Err(reason) => {
-                self.position = Position::default();
+                (self.position, self.behind) = (Position::default(), None);
                 SnapshotOutcome::Broken(reason)
             }
         }
     }
 
-    fn load(&mut self, snapshot: &Snapshot, queue: &mut DeltaQueue) -> Result<(), Break> {
-        self.book.load(snapshot.sides, snapshot.depth_limit)?;
-        for delta in queue.iter() {
-            self.follow(&delta)?;
+    /// Why not to load a snapshot that, with the queued deltas, would take the book to `end`.
+    fn refusal(&mut self, end: Position, is_numbered: bool, bridges: bool) -> Option<SnapshotOutcome> {
+        let now = self.position;
+        if self.in_stream {
+            let is_repeat =
+                is_numbered && self.valid && end.sequence_id <= now.sequence_id && end.stamp.as_of <= now.stamp.as_of;
+            return if is_repeat {
+                Some(SnapshotOutcome::Unwanted)
+            } else {
+                (!bridges).then_some(SnapshotOutcome::TooOld)
+            };
+        }
+        if self.disconnected {
+            return Some(SnapshotOutcome::Unwanted);
+        }
+        if !bridges || ((self.valid || self.queue.is_empty()) && end.sequence_id < now.sequence_id) {
+            return Some(SnapshotOutcome::TooOld);
+        }
+        if self.doubted && end.sequence_id != now.sequence_id {
+            (self.position, self.disconnected) = (end, true);
+            return Some(SnapshotOutcome::Unwanted);
+        }
+        None
+    }
+
+    fn load(&mut self, snapshot: &Update, depth: Depth, queue: &mut DeltaQueue) -> Result<(), Break> {
+        self.book.load(snapshot.sides, depth)?;
+        if snapshot.checksum.is_some_and(|expected| !self.checksum.learn(&self.book, expected)) {
+            return Err(Break::Checksum);
+        }
+        for (delta, sequence) in queue.iter() {
+            self.follow(&delta, sequence)?;
         }
         if self.book.is_crossed() { Err(Break::Crossed) } else { Ok(()) }
     }
 }
 
 impl Position {
-    /// Moves past `delta` if it comes next. `false` if it is already in the book.
-    #[inline]
-    fn advance(&mut self, delta: &Delta) -> Result<bool, Break> {
-        let (at, got) = (self.update_id, delta.sequence.last());
-        match delta.sequence.after(at, self.from_snapshot) {
+    /// Moves past a delta if it comes next. `false` if it is already in the book.
+    #[inline(always)]
+    fn advance(&mut self, stamp: Stamp, sequence: Sequence) -> Result<bool, Break> {
+        let (at, got) = (self.sequence_id, sequence.last());
+        // Where ids may rightly fall, only its time tells a repeat from what follows a lost fall.
+        let slack = if let Sequence::Linked { .. } = sequence { 0 } else { REORDER_LIMIT };
+        match sequence.after(at, self.from_snapshot) {
             Continuity::Next => {
-                *self = Position { update_id: got, from_snapshot: false, as_of: delta.time };
+                *self = Position { sequence_id: got, from_snapshot: false, stamp };
                 Ok(true)
             }
-            Continuity::Old if got < at && delta.time > self.as_of + REORDER_LIMIT => Err(Break::Backwards { at, got }),
+            Continuity::Old if got < at && stamp.as_of > self.stamp.as_of + slack => Err(Break::Backwards { at, got }),
             Continuity::Old => Ok(false),
             Continuity::Gap => Err(Break::Gap { at, got }),
         }
@@ -184,7 +262,7 @@ impl From<OutOfRange> for Break {
 impl Break {
     pub fn kind(self) -> EventKind {
         match self {
-            Break::Gap { .. } | Break::Backwards { .. } => EventKind::Gap,
+            Break::Gap { .. } | Break::Backwards { .. } | Break::Checksum => EventKind::Gap,
             Break::Crossed => EventKind::Crossed,
             Break::OutOfRange => EventKind::Refused,
         }
@@ -198,6 +276,7 @@ impl fmt::Display for Break {
                 write!(f, "the book is at update {at}, and the delta up to {got} does not follow")
             }
             Break::Backwards { at, got } => write!(f, "update ids fell from {at} to {got} while time went on"),
+            Break::Checksum => write!(f, "the book does not match the venue's checksum"),
             Break::Crossed => write!(f, "the best bid is at or above the best ask"),
             Break::OutOfRange => write!(f, "prices span over 18 digits, or a side has over {MAX_LEVELS_A_SIDE} levels"),
         }

@@ -2,12 +2,13 @@
 
 use tickwell_tables::rows::flags;
 
-use super::{channel, nanoseconds};
+use super::channel;
 use crate::json::{Json, Layout, Malformed, Parsed, Scope, Shape};
 use crate::market::{
-    BookUpdate, Channel, Decimal, Event, EventKind, Level, MAX_TIME_LEAD, MessageKind, Sequence, Span, Top, Trade,
+    BookUpdate, Channel, Decimal, Event, Funding, Level, MAX_TIME_LEAD, MessageKind, Sequence, Span, Top, Trade,
 };
 use crate::venue::Output;
+use crate::venue::text::{nanoseconds, which};
 
 /// USD-M merges the fills of this long into one aggregated trade.
 const FUTURES_AGGREGATION_MS: u16 = 100;
@@ -50,20 +51,28 @@ impl Layout for Frame<'_, '_> {
     #[inline(always)]
     fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
         let mut fields = Fields::default();
-        self.out.message.levels.clear();
+        self.out.restart();
+        let whole = *json;
         if json.shape() == Shape::Array {
             json.skip()?;
         } else {
-            fields.read(json, &mut self.out.message.levels)?;
+            fields.read(json, self.out)?;
         }
         json.finish()?;
-        self.emit(&fields)
+        match fields.channel() {
+            Some(Channel::Funding | Channel::Liquidations) => perpetual(whole, self.out),
+            Some(channel) => self.emit(channel, &fields),
+            None => {
+                other(fields.error, fields.event, fields.stream, fields.is_reply, self.out);
+                Ok(())
+            }
+        }
     }
 }
 
 impl<'a> Fields<'a> {
     #[inline(always)]
-    fn read(&mut self, json: &mut impl Json<'a>, levels: &mut Vec<Level>) -> Parsed<()> {
+    fn read(&mut self, json: &mut impl Json<'a>, out: &mut Output) -> Parsed<()> {
         let mut scope = json.object()?;
         let mut wrapper: Option<Scope> = None;
         loop {
@@ -81,7 +90,7 @@ impl<'a> Fields<'a> {
                 b"u" => self.last_id = json.unsigned()?,
                 b"pu" => self.previous_id = json.unsigned()?,
                 b"b" | b"a" if json.shape() == Shape::Array => {
-                    let side = Some(read_side(json, levels)?);
+                    let side = Some(out.side(json)?);
                     if key == b"b" { self.bids = side } else { self.asks = side }
                 }
                 b"b" => self.bid_price = json.decimal()?,
@@ -126,27 +135,22 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn top(&self) -> Option<Top> {
-        let side = |price: Decimal, size: Decimal| match (price.is_positive(), size.is_positive()) {
-            (true, true) => Some(Level { price, size }),
-            _ => (size == Decimal::ZERO && !price.is_negative()).then_some(Level::default()),
-        };
-        Some(Top { bid: side(self.bid_price?, self.bid_size?)?, ask: side(self.ask_price?, self.ask_size?)? })
+        Some(Top {
+            bid: Level::quoted(self.bid_price, self.bid_size)?,
+            ask: Level::quoted(self.ask_price, self.ask_size)?,
+        })
     }
 
     #[inline(always)]
     fn trade(&self, time: Option<i64>, aggregated: bool, futures: bool) -> Option<Trade> {
-        let (price, size) = (self.price?, self.size?);
-        let off_book = matches!(self.fill_type, Some(b"INSURANCE_FUND" | b"ADL" | b"NA"));
+        let (id, bought) = (if aggregated { self.aggregate_id } else { self.fill_id }, Some(!self.buyer_made?));
+        let trade = Trade::fill(id, self.happened.and(time), self.price, self.size, bought)?;
         let retail = if matches!(self.fill_type, Some(b"RPI")) { flags::RETAIL } else { 0 };
-        (!price.is_negative() && !size.is_negative() && self.happened.is_some()).then_some(Trade {
-            id: if aggregated { self.aggregate_id? } else { self.fill_id? },
-            time: time?,
-            price,
-            size,
+        Some(Trade {
             flags: retail | if aggregated { flags::AGGREGATED } else { 0 },
             held_ms: if aggregated && futures { FUTURES_AGGREGATION_MS } else { 0 },
-            bought: !self.buyer_made?,
-            on_book: !off_book && price.is_positive() && size.is_positive(),
+            on_book: trade.on_book && !matches!(self.fill_type, Some(b"INSURANCE_FUND" | b"ADL" | b"NA")),
+            ..trade
         })
     }
 
@@ -157,7 +161,10 @@ impl<'a> Fields<'a> {
             true => Sequence::Chained { previous: self.previous_id?, first, last },
             false => Sequence::Range { first, last },
         };
-        (first <= last).then_some((BookUpdate { time, bids: self.bids?, asks: self.asks? }, sequence))
+        (first <= last).then_some((
+            BookUpdate { time, update_id: last, checksum: None, bids: self.bids?, asks: self.asks? },
+            sequence,
+        ))
     }
 
     #[inline(always)]
@@ -167,6 +174,8 @@ impl<'a> Fields<'a> {
             Some(b"trade") => Some(Channel::Trades { aggregated: false }),
             Some(b"aggTrade") => Some(Channel::Trades { aggregated: true }),
             Some(b"depthUpdate") => self.stream.map_or(Some(Channel::Depth), stream_channel),
+            Some(b"markPriceUpdate") => Some(Channel::Funding),
+            Some(b"forceOrder") => Some(Channel::Liquidations),
             Some(_) => None,
             // Spot's best bid and offer does not say what it is.
             None if self.bid_size.is_some() || self.ask_size.is_some() => Some(Channel::Quotes),
@@ -179,20 +188,9 @@ fn stream_channel(stream: &[u8]) -> Option<Channel> {
     channel(stream.splitn(2, |&byte| byte == b'@').nth(1)?)
 }
 
-#[inline(always)]
-pub fn read_side<'a>(json: &mut impl Json<'a>, levels: &mut Vec<Level>) -> Parsed<Span> {
-    let start = levels.len() as u32;
-    json.levels(levels)?;
-    Ok(Span { start, end: levels.len() as u32 })
-}
-
 impl Frame<'_, '_> {
     #[inline(always)]
-    fn emit(&mut self, fields: &Fields) -> Parsed<()> {
-        let Some(channel) = fields.channel() else {
-            other(fields.error, fields.event, fields.stream, fields.is_reply, self.out);
-            return Ok(());
-        };
+    fn emit(&mut self, channel: Channel, fields: &Fields) -> Parsed<()> {
         let (sent, time) = fields.times()?;
         let symbol = fields.symbol.ok_or(Malformed("no symbol `s`"))?;
         match channel {
@@ -210,7 +208,7 @@ impl Frame<'_, '_> {
                     self.out.trade(slot, trade);
                 }
             }
-            Channel::Depth => {
+            _ => {
                 let delta = fields.delta(time, self.futures);
                 let (update, sequence) = delta.ok_or(Malformed("a delta lacks valid ids, `b` or `a`"))?;
                 if let Some(slot) = self.out.slot(symbol) {
@@ -229,11 +227,44 @@ impl Frame<'_, '_> {
 #[cold]
 fn other(error: Option<&[u8]>, event: Option<&[u8]>, stream: Option<&[u8]>, is_reply: bool, out: &mut Output) {
     match (error, event) {
-        (Some(error), _) => {
-            out.notice(None, EventKind::Failed, format!("the venue says: {:.160}", String::from_utf8_lossy(error)));
-        }
-        (_, Some(b"serverShutdown")) => out.notice(None, EventKind::Notice, "the server is about to shut down".into()),
+        (Some(_), _) => out.complaint(None, &[error]),
+        (_, Some(b"serverShutdown")) => out.shutdown_notice(),
         _ if is_reply => {}
         _ => out.skipped(stream.or(event).unwrap_or(b"a message of no known type"), 1),
     }
+}
+
+/// Reads a mark price or a liquidation afresh: they are rare, and give the same letters other meanings.
+#[cold]
+fn perpetual<'a>(mut json: impl Json<'a>, out: &mut Output) -> Parsed<()> {
+    let (mut symbol, mut sent, mut time, mut bought, mut size) = (None, None, None, None, None);
+    let (mut values, mut price, mut is_order) = ([f64::NAN; 3], None, false);
+    let (mut scopes, mut depth) = ([Some(json.object()?), None, None], 0);
+    while let Some(scope) = &mut scopes[depth] {
+        match json.key(scope)? {
+            None => (scopes[depth], depth) = (None, depth.saturating_sub(1)),
+            Some(key @ (b"data" | b"o")) if depth < 2 && json.shape() == Shape::Object => {
+                (depth, is_order) = (depth + 1, is_order || key == b"o");
+                scopes[depth] = Some(json.object()?);
+            }
+            Some(b"s") => symbol = json.string()?,
+            Some(b"E") => sent = json.unsigned()?.and_then(nanoseconds),
+            Some(b"T") => time = json.unsigned()?.filter(|&time| time > 0).and_then(nanoseconds),
+            Some(b"p") => values[0] = json.approximate()?,
+            Some(b"i") => values[1] = json.approximate()?,
+            Some(b"r") => values[2] = json.approximate()?,
+            Some(b"S") => bought = which(json.string()?, b"BUY", b"SELL"),
+            // The mean price and the size filled so far.
+            Some(b"ap") => price = json.decimal()?,
+            Some(b"z") => size = json.decimal()?,
+            Some(_) => json.skip()?,
+        }
+    }
+    let Some(slot) = out.slot(symbol.ok_or(Malformed("no symbol `s`"))?) else { return Ok(()) };
+    let event = match is_order {
+        true => Trade::fill(Some(0), time, price, size, bought).map(|order| Event::Liquidation(slot, order)),
+        false => sent.map(|sent| Event::Funding(slot, Funding { time: sent, values, next_time: time })),
+    };
+    out.push(MessageKind::Other, event.ok_or(Malformed("a mark price or a liquidation is incomplete"))?);
+    Ok(())
 }

@@ -2,124 +2,162 @@
 
 mod frame;
 mod metadata;
-mod snapshot;
+mod rest;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-
-use super::{Defaults, Output, RestCall, Socket, Subscription, Venue};
+use super::text::{escaped, is_misspelled, query, resource, salvage, split_joined};
+use super::{Blame, Limit, Output, Page, RestCall, Socket, Stream, Subscription, Traits, Venue};
 use crate::json::{Parsed, Parser};
-use crate::market::{Channel, Event, EventKind, MAX_TIME};
+use crate::market::{Channel, HOUR, Listing, MINUTE, MissingTrades, SECOND};
 
 pub struct Binance {
-    name: &'static str,
+    traits: Traits,
     futures: bool,
-    defaults: Defaults,
-    /// The weight of a snapshot of each of `defaults.snapshot_depths`.
+    /// The weight of a snapshot of each of the depths.
     snapshot_weights: &'static [u32],
 }
 
-pub static SPOT: Binance = Binance {
+const SPOT_TRAITS: Traits = Traits {
     name: "binance-spot",
-    futures: false,
-    defaults: Defaults {
-        ws_url: "wss://stream.binance.com:9443",
-        rest_url: "https://api.binance.com",
-        aggregated_trades: false,
-        snapshot_depths: &[100, 500, 1000, 5000],
-        weight_per_minute: 6000,
-        connections_per_minute: 60,
-    },
-    snapshot_weights: &[5, 25, 50, 250],
+    ws_url: "wss://stream.binance.com:9443",
+    rest_url: "https://api.binance.com",
+    trades: &[false, true],
+    depths: &[100, 500, 1000, 5000],
+    default_depth: 1000,
+    snapshots_in_stream: false,
+    shared_ids: true,
+    needs_listings: false,
+    requests: Limit { amount: 6000, per: MINUTE },
+    connections: Limit { amount: 300, per: 5 * MINUTE },
+    messages: None,
+    // Of five, as pings and pongs count too.
+    messages_per_connection: Some(Limit { amount: 3, per: SECOND }),
+    lifetime: Some(24 * HOUR),
+    ping: None,
+    greeting: None,
+    forbidden_for: None,
 };
 
+pub static SPOT: Binance = Binance { traits: SPOT_TRAITS, futures: false, snapshot_weights: &[5, 25, 50, 250] };
+
 pub static USDM: Binance = Binance {
-    name: "binance-usdm",
-    futures: true,
-    defaults: Defaults {
+    traits: Traits {
+        name: "binance-usdm",
         ws_url: "wss://fstream.binance.com",
         rest_url: "https://fapi.binance.com",
         // Single fills are not in Binance's documentation for this market.
-        aggregated_trades: true,
-        snapshot_depths: &[50, 100, 500, 1000],
-        weight_per_minute: 2400,
-        connections_per_minute: 60,
+        trades: &[true, false],
+        depths: &[50, 100, 500, 1000],
+        requests: Limit { amount: 2400, per: MINUTE },
+        messages_per_connection: Some(Limit { amount: 8, per: SECOND }),
+        ..SPOT_TRAITS
     },
+    futures: true,
     snapshot_weights: &[2, 5, 10, 20],
 };
 
 /// At three streams a symbol this keeps a URL near 4 KiB, and limits what one dropped connection costs.
 const SYMBOLS_PER_SOCKET: usize = 64;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
-
 impl Binance {
-    fn socket(&self, subscription: &Subscription, route: &str, symbols: &[String], channels: &[&str]) -> Socket {
-        let stream = |symbol: &String, channel| {
-            format!("{}@{channel}", utf8_percent_encode(&symbol.to_ascii_lowercase(), ESCAPED))
-        };
-        let streams: Vec<_> = symbols.iter().flat_map(|symbol| channels.iter().map(|c| stream(symbol, c))).collect();
-        let unit = if self.futures { "" } else { "&timeUnit=MICROSECOND" };
-        let has_depth = channels.iter().any(|name| channel(name.as_bytes()) == Some(Channel::Depth));
-        Socket {
-            url: format!("{}{route}/stream?streams={}{unit}", subscription.ws_url, streams.join("/")),
-            books: if has_depth { symbols.to_vec() } else { Vec::new() },
-        }
+    fn rest_url(&self, base: &str, resource: &str) -> String {
+        format!("{base}/{}/{resource}", if self.futures { "fapi/v1" } else { "api/v3" })
     }
 
-    fn rest_url(&self, subscription: &Subscription, resource: &str) -> String {
-        format!("{}/{}/{resource}", subscription.rest_url, if self.futures { "fapi/v1" } else { "api/v3" })
+    fn route(&self, channel: Channel) -> &'static str {
+        match channel {
+            _ if !self.futures => "",
+            Channel::Depth | Channel::Quotes | Channel::Trades { aggregated: false } => "/public",
+            _ => "/market",
+        }
     }
 }
 
 impl Venue for Binance {
-    fn name(&self) -> &'static str {
-        self.name
+    fn traits(&self) -> &Traits {
+        &self.traits
     }
 
-    fn defaults(&self) -> &Defaults {
-        &self.defaults
-    }
-
-    fn misspelling(&self, symbol: &str) -> Option<&'static str> {
-        let foreign = |c: char| c.is_ascii() && !matches!(c, 'A'..='Z' | '0'..='9' | '_');
-        symbol.contains(foreign).then_some("Binance writes symbols in capitals with no separator, as in BTCUSDT")
+    fn read_symbol(&self, symbol: &str) -> Result<Listing, &'static str> {
+        if is_misspelled(symbol, "_") {
+            return Err("Binance writes symbols in capitals with no separator, as in BTCUSDT");
+        }
+        let (pair, kind) = match symbol.split_once('_') {
+            _ if !self.futures => (symbol, Listing::SPOT),
+            Some((pair, _)) => (pair, Listing::FUTURE),
+            None => (symbol, Listing::PERPETUAL),
+        };
+        let (base, quote) = split_joined(pair);
+        Ok(Listing::plain(kind, base, quote, true))
     }
 
     fn sockets(&self, subscription: &Subscription) -> Vec<Socket> {
-        let routes: &[(&str, &[&str])] = match (self.futures, subscription.aggregated_trades) {
-            (false, false) => &[("", &["depth@100ms", "bookTicker", "trade"])],
-            (false, true) => &[("", &["depth@100ms", "bookTicker", "aggTrade"])],
-            (true, false) => &[("/public", &["depth@100ms", "bookTicker", "trade"])],
-            (true, true) => &[("/public", &["depth@100ms", "bookTicker"]), ("/market", &["aggTrade"])],
+        let unit = if self.futures { "" } else { "&timeUnit=MICROSECOND" };
+        let groups = subscription.sockets_of(
+            self,
+            SYMBOLS_PER_SOCKET,
+            &[Channel::Depth, Channel::Quotes, subscription.trades()],
+        );
+        let on_route = |group: &Socket, route| {
+            let streams: Vec<_> =
+                group.streams.iter().filter(|stream| self.route(stream.channel) == route).cloned().collect();
+            let names: Vec<_> =
+                streams.iter().map(|it| stream_name(&escaped(&it.symbol.to_ascii_lowercase()), it.channel)).collect();
+            let url = format!("{}{route}/stream?streams={}{unit}", group.url, names.join("/"));
+            (!streams.is_empty()).then_some(Socket { url, streams, streams_in_url: true })
         };
-        let groups = subscription.symbols.chunks(SYMBOLS_PER_SOCKET);
         groups
-            .flat_map(|symbols| routes.iter().map(|(route, names)| self.socket(subscription, route, symbols, names)))
+            .iter()
+            .flat_map(|group| ["", "/public", "/market"].map(|route| on_route(group, route)))
+            .flatten()
             .collect()
     }
 
-    fn metadata_call(&self, subscription: &Subscription) -> RestCall {
+    fn messages(&self, _: &Subscription, streams: &[Stream], subscribe: bool) -> Vec<String> {
+        let names: Vec<_> = streams.iter().map(|it| stream_name(&it.symbol.to_ascii_lowercase(), it.channel)).collect();
+        let method = if subscribe { "SUBSCRIBE" } else { "UNSUBSCRIBE" };
+        names
+            .chunks(100)
+            .map(|names| serde_json::json!({ "method": method, "params": names, "id": 1 }).to_string())
+            .collect()
+    }
+
+    fn listing_calls(&self, rest_url: &str, _: &[&str]) -> Vec<RestCall> {
         // Asking for particular symbols would fail as a whole for one that is unknown.
         let (resource, weight) =
             if self.futures { ("exchangeInfo", 1) } else { ("exchangeInfo?showPermissionSets=false", 20) };
-        RestCall { url: self.rest_url(subscription, resource), weight }
+        vec![RestCall { url: self.rest_url(rest_url, resource), weight }]
     }
 
-    fn snapshot_call(&self, subscription: &Subscription, symbol: &str) -> RestCall {
-        let depth = subscription.snapshot_depth;
-        let resource = format!("depth?symbol={}&limit={depth}", utf8_percent_encode(symbol, ESCAPED));
-        let weight = self.snapshot_weights[self.defaults.snapshot_depths.partition_point(|&known| known < depth)];
-        RestCall { url: self.rest_url(subscription, &resource), weight }
+    fn listings(&self, url: &str, body: &str) -> Option<serde_json::Result<Page>> {
+        (resource(url).next()? == "exchangeInfo").then(|| metadata::page(body, self.futures))
     }
 
-    fn trim_metadata(&self, body: &str, symbols: &[&str]) -> Result<String, String> {
-        metadata::trim(body, symbols).map_err(|cause| cause.to_string())
+    fn snapshot_call(&self, subscription: &Subscription, symbol: &str) -> Option<RestCall> {
+        let url = self.rest_url(
+            &subscription.rest_url,
+            &format!("depth?symbol={}&limit={}", escaped(symbol), subscription.depth),
+        );
+        let weight = self.snapshot_weights[self.traits.depths.partition_point(|&known| known < subscription.depth)];
+        Some(RestCall { url, weight })
+    }
+
+    fn backfill_call(&self, subscription: &Subscription, symbol: &str, missing: &MissingTrades) -> Option<RestCall> {
+        let (resource, weight) = match (self.futures, subscription.aggregated_trades) {
+            (false, false) => ("historicalTrades", 25),
+            (false, true) => ("aggTrades", 4),
+            (true, true) => ("aggTrades", 20),
+            // Past fills need a key.
+            (true, false) => return None,
+        };
+        let (first, limit) = (missing.first_id, (missing.last_id - missing.first_id + 1).min(1000));
+        let resource = format!("{resource}?symbol={}&fromId={first}&limit={limit}", escaped(symbol));
+        Some(RestCall { url: self.rest_url(&subscription.rest_url, &resource), weight })
     }
 
     fn opened(&self, url: &str, out: &mut Output) {
-        let bare = || url.split_once("/ws/")?.1.split('?').next();
-        for stream in query(url, "streams").or_else(bare).unwrap_or("").split('/') {
-            if let Some((symbol, name)) = percent_decode_str(stream).decode_utf8_lossy().split_once('@')
+        let bare = || url.split_once("/ws/")?.1.split('?').next().map(Into::into);
+        for stream in query(url, "streams").or_else(bare).unwrap_or_default().split('/') {
+            if let Some((symbol, name)) = stream.split_once('@')
                 && let Some(channel) = channel(name.as_bytes())
             {
                 out.subscribed(&symbol.to_ascii_uppercase(), channel);
@@ -127,41 +165,43 @@ impl Venue for Binance {
         }
     }
 
-    #[inline]
     fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()> {
         parser.parse(text, &mut frame::Frame { futures: self.futures, out })
     }
 
-    fn unreadable(&self, text: &str, reason: &str, out: &mut Output) {
-        let value = |key: &str| Some(text.split_once(key)?.1.split_once('"')?.0);
-        let stream = value(r#""stream":""#).and_then(|stream| stream.split_once('@'));
-        let symbol = value(r#""s":""#).map(str::to_owned).or(stream.map(|stream| stream.0.to_ascii_uppercase()));
-        let slot = symbol.and_then(|symbol| out.known_slot(symbol.as_bytes()));
-        out.notice(slot, EventKind::Refused, format!("{reason}: {text:.120}"));
-        let is_delta = match stream {
+    fn blame(&self, text: &str) -> Blame {
+        let stream = salvage(text, "stream").and_then(|stream| stream.split_once('@'));
+        let symbol = salvage(text, "s").map(str::to_owned).or(stream.map(|stream| stream.0.to_ascii_uppercase()));
+        let is_book = match stream {
             Some((_, name)) => channel(name.as_bytes()) == Some(Channel::Depth),
-            None => value(r#""e":""#) == Some("depthUpdate"),
+            None => salvage(text, "e") == Some("depthUpdate"),
         };
-        out.message.events.extend(slot.filter(|_| is_delta).map(Event::DeltaUnreadable));
+        Blame { symbol, is_book }
     }
 
-    fn response(&self, url: &str, body: &str, parser: &mut Parser, out: &mut Output) {
-        match url.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or("") {
-            "exchangeInfo" => match metadata::listings(body, self.futures) {
-                Ok(listings) => out.listed(listings),
-                Err(cause) => out.notice(None, EventKind::Refused, format!("the instrument list: {cause}")),
-            },
-            "depth" => {
-                let unasked_limit = if self.futures { 500 } else { 100 };
-                let limit = query(url, "limit").and_then(|limit| limit.parse().ok()).unwrap_or(unasked_limit);
-                let symbol: Vec<u8> = percent_decode_str(query(url, "symbol").unwrap_or("")).collect();
-                if let Some(slot) = out.slot(&symbol) {
-                    snapshot::decode(slot, limit.min(5000), body, parser, out);
-                }
-            }
-            resource => out.skipped(resource.as_bytes(), 1),
+    fn response(&self, url: &str, body: &str, parser: &mut Parser, out: &mut Output) -> Option<Parsed<()>> {
+        let resource = resource(url).next().filter(|name| ["depth", "historicalTrades", "aggTrades"].contains(name))?;
+        let Some(slot) = out.slot(query(url, "symbol")?.as_bytes()) else { return Some(Ok(())) };
+        if resource != "depth" {
+            return Some(parser.parse(body, &mut rest::Trades { slot, aggregated: resource == "aggTrades", out }));
         }
+        let unasked_limit = if self.futures { 500 } else { 100 };
+        let limit = query(url, "limit").and_then(|limit| limit.parse().ok()).unwrap_or(unasked_limit);
+        rest::snapshot(slot, limit.min(5000), body, parser, out);
+        Some(Ok(()))
     }
+}
+
+fn stream_name(symbol: &impl std::fmt::Display, channel: Channel) -> String {
+    let name = match channel {
+        Channel::Depth => "depth@100ms",
+        Channel::Quotes => "bookTicker",
+        Channel::Trades { aggregated: false } => "trade",
+        Channel::Trades { aggregated: true } => "aggTrade",
+        Channel::Funding => "markPrice@1s",
+        Channel::Liquidations => "forceOrder",
+    };
+    format!("{symbol}@{name}")
 }
 
 /// The channel that a stream name has after its symbol. `depth5` and `rpiDepth` look like deltas and are not.
@@ -172,17 +212,8 @@ fn channel(name: &[u8]) -> Option<Channel> {
         b"bookTicker" => Some(Channel::Quotes),
         b"trade" => Some(Channel::Trades { aggregated: false }),
         b"aggTrade" => Some(Channel::Trades { aggregated: true }),
+        b"markPrice" | b"markPrice@1s" => Some(Channel::Funding),
+        b"forceOrder" => Some(Channel::Liquidations),
         _ => None,
     }
-}
-
-fn query<'a>(url: &'a str, key: &str) -> Option<&'a str> {
-    url.split_once('?')?.1.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
-}
-
-/// Binance's times are milliseconds, or microseconds on request. No date that matters is valid in both.
-#[inline(always)]
-fn nanoseconds(time: u64) -> Option<i64> {
-    let nanoseconds = time.checked_mul(if time < 100_000_000_000_000 { 1_000_000 } else { 1_000 })?;
-    (nanoseconds < MAX_TIME as u64).then_some(nanoseconds as i64)
 }

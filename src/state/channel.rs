@@ -1,0 +1,104 @@
+//! One channel of one instrument: which connections carry it, and whether it has gone silent.
+
+use serde::{Deserialize, Serialize};
+
+use crate::market::MINUTE;
+
+/// Two that race, and the replacement of each.
+const MAX_CARRIERS: usize = 4;
+
+/// Each alarm multiplies the patience by this, so that a symbol that is merely quiet causes no loop.
+const GROWTH: i64 = 4;
+const LONGEST_PATIENCE: i64 = 30 * MINUTE;
+
+/// This many messages within one span of patience show that the channel is not a quiet one after all.
+const BUSY: u32 = 20;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ChannelState {
+    /// The newest first.
+    carriers: [Option<u32>; MAX_CARRIERS],
+    /// It is subscribed to, so silence is worth an alarm.
+    expected: bool,
+    /// On the local clock.
+    last_heard: i64,
+    messages: u32,
+    counted_since: i64,
+    /// How often the patience has grown.
+    alarms: u32,
+}
+
+impl ChannelState {
+    #[inline(always)]
+    pub fn carried_by(&mut self, connection: u32) {
+        if self.carriers[0] != Some(connection) {
+            self.add(connection);
+        }
+    }
+
+    fn add(&mut self, connection: u32) {
+        if !self.carriers.contains(&Some(connection)) {
+            self.carriers.rotate_right(1);
+            self.carriers[0] = Some(connection);
+        }
+    }
+
+    /// Says whether the connection was a carrier.
+    pub fn remove(&mut self, connection: u32) -> bool {
+        let Some(place) = self.carriers.iter().position(|&carrier| carrier == Some(connection)) else { return false };
+        self.carriers[place] = None;
+        self.carriers[place..].rotate_left(1);
+        true
+    }
+
+    /// Says whether that was the last carrier.
+    pub fn closed(&mut self, connection: u32) -> bool {
+        let was_last = self.remove(connection) && !self.is_carried();
+        self.expected &= !was_last;
+        was_last
+    }
+
+    pub fn has(&self, connection: u32) -> bool {
+        self.carriers.contains(&Some(connection))
+    }
+
+    pub fn is_carried(&self) -> bool {
+        self.carriers[0].is_some()
+    }
+
+    /// What one connection lacks, another may yet bring.
+    #[inline(always)]
+    pub fn is_raced(&self) -> bool {
+        self.carriers[1].is_some()
+    }
+
+    pub fn subscribed(&mut self, connection: u32, now: i64) {
+        self.carried_by(connection);
+        (self.expected, self.last_heard) = (true, now);
+    }
+
+    #[inline(always)]
+    pub fn heard(&mut self, now: i64) {
+        (self.last_heard, self.messages) = (now, self.messages.saturating_add(1));
+    }
+
+    pub fn silence(&self, now: i64) -> Option<i64> {
+        self.expected.then(|| now - self.last_heard)
+    }
+
+    /// Whether the silence has outlasted the patience, which starts at `least` and grows at most to `most`.
+    pub fn is_overdue(&mut self, least: i64, most: Option<i64>, now: i64) -> bool {
+        let Some(silence) = self.silence(now) else { return false };
+        let longest = most.unwrap_or(LONGEST_PATIENCE).max(least);
+        let patience = |alarms| least.saturating_mul(GROWTH.pow(alarms)).min(longest);
+        if self.messages >= BUSY || now - self.counted_since >= patience(self.alarms) {
+            self.alarms = self.alarms.saturating_sub(u32::from(self.messages >= BUSY));
+            (self.messages, self.counted_since) = (0, now);
+        }
+        let overdue = silence >= patience(self.alarms);
+        if overdue {
+            (self.alarms, self.last_heard) = ((self.alarms + 1).min(8), now);
+        }
+        overdue
+    }
+}

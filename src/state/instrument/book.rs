@@ -1,0 +1,132 @@
+use super::Instrument;
+use crate::market::{Depth, EventKind, Request, Sequence};
+use crate::state::book::{BookRules, Break, SnapshotOutcome, Stamp, Update};
+use crate::state::emit::{Emit, When};
+use crate::state::quotes::{QuoteUpdate, Source};
+
+impl Instrument {
+    #[inline(always)]
+    pub fn delta(&mut self, delta: &Update, sequence: Sequence, when: When, rules: &BookRules, emit: &mut Emit) {
+        self.depth_channel.carried_by(delta.connection);
+        let before = self.book.stamp().update_id;
+        match (self.book.delta(delta, sequence, self.depth_channel.is_raced()), self.book.valid()) {
+            (Ok(true), Some(book)) => {
+                self.book_rows.changed(book, delta.sides, delta.stamp.update_id, when, rules, emit);
+                // Where a time stands in for the id, a small step back is no new start.
+                self.quote_from_book(when, delta.stamp.update_id < before && sequence != Sequence::Unnumbered, emit);
+            }
+            (Ok(_), _) => self.check_behind(rules, emit),
+            (Err(reason), _) => self.broke(reason, when, rules, emit),
+        }
+        if self.book.is_content() {
+            self.depth_channel.heard(emit.common.recv_time);
+        }
+        self.request_snapshot_if_needed(rules, emit);
+    }
+
+    pub fn snapshot(
+        &mut self,
+        snapshot: &Update,
+        sequence_id: Option<u64>,
+        depth: Depth,
+        when: When,
+        rules: &BookRules,
+        emit: &mut Emit,
+    ) {
+        let (id, was_valid, before) = (snapshot.stamp.update_id, self.book.valid().is_some(), self.book.stamp());
+        if !matches!(depth, Depth::CutAt(_)) {
+            self.depth_channel.carried_by(snapshot.connection);
+        }
+        match (self.book.snapshot(snapshot, sequence_id, depth), self.book.valid()) {
+            (SnapshotOutcome::Loaded(last_delta_time), Some(book)) => {
+                let (when, now) = (last_delta_time.map_or(when, When::exactly), self.book.stamp());
+                self.book_rows.loaded(book, now.update_id, when, rules, emit);
+                self.depth_channel.heard(emit.common.recv_time);
+                self.quote_from_book(when, now.update_id < before.update_id && now.as_of >= before.as_of, emit);
+                let done = if was_valid { "renewed" } else { "loaded" };
+                emit.report(EventKind::Resync, 1, format_args!("book {done} from snapshot {id}"));
+            }
+            (SnapshotOutcome::TooOld, _) => {
+                emit.report(EventKind::Stale, 1, format_args!("snapshot {id} is older than the deltas at hand"));
+            }
+            (SnapshotOutcome::Broken(reason), _) => self.broke(reason, when, rules, emit),
+            (SnapshotOutcome::Loaded(_) | SnapshotOutcome::Unwanted, _) => {}
+        }
+        self.request_snapshot_if_needed(rules, emit);
+    }
+
+    /// A delta on `connection` has gone missing.
+    pub fn delta_lost(&mut self, connection: u32, rules: &BookRules, emit: &mut Emit) {
+        if self.book.valid().is_some() && self.book.depends_on(connection, self.depth_channel.is_raced()) {
+            self.book.invalidate();
+            self.publish_invalid(emit.now(), rules, emit);
+            self.request_snapshot_if_needed(rules, emit);
+        }
+    }
+
+    /// `connection` carries the depth no more: it has closed, or has been unsubscribed from it.
+    pub fn depth_lost(&mut self, connection: u32, has_closed: bool, rules: &BookRules, emit: &mut Emit) {
+        let was_needed = self.book.depends_on(connection, self.depth_channel.is_raced());
+        let _ = if has_closed { self.depth_channel.closed(connection) } else { self.depth_channel.remove(connection) };
+        if !self.depth_channel.is_carried() {
+            // Whoever unsubscribes goes on to subscribe, and that brings the snapshot.
+            self.book.disconnect(!has_closed);
+        } else if was_needed {
+            self.book.invalidate();
+            self.request_snapshot_if_needed(rules, emit);
+        } else {
+            return;
+        }
+        self.publish_invalid(emit.now(), rules, emit);
+    }
+
+    pub fn snapshot_unreadable(&mut self, rules: &BookRules, emit: &mut Emit) {
+        self.book.request_failed();
+        self.request_snapshot_if_needed(rules, emit);
+    }
+
+    pub(super) fn book_on_time(&mut self, rules: &BookRules, emit: &mut Emit) {
+        self.check_behind(rules, emit);
+        if let Some(book) = self.book.valid() {
+            self.book_rows.on_time(book, self.book.stamp().update_id, rules, emit);
+        }
+    }
+
+    /// Gives up on a book that no connection has brought up to the one that jumped ahead.
+    fn check_behind(&mut self, rules: &BookRules, emit: &mut Emit) {
+        if let Some((_, gap)) = self.book.behind().filter(|behind| emit.is_past(behind.0)) {
+            self.book.invalidate();
+            self.broke(gap, emit.now(), rules, emit);
+            self.request_snapshot_if_needed(rules, emit);
+        }
+    }
+
+    #[cold]
+    fn broke(&mut self, reason: Break, when: When, rules: &BookRules, emit: &mut Emit) {
+        self.publish_invalid(when, rules, emit);
+        emit.report(reason.kind(), 1, format_args!("{reason}"));
+    }
+
+    pub(super) fn publish_invalid(&mut self, when: When, rules: &BookRules, emit: &mut Emit) {
+        self.book_rows.invalidated(self.book.stamp().update_id, when, rules, emit);
+        self.quotes.invalidate(when, emit);
+    }
+
+    #[inline(always)]
+    fn quote_from_book(&mut self, when: When, ids_restarted: bool, emit: &mut Emit) {
+        if let Some(book) = self.book.valid() {
+            let (Stamp { update_id, as_of, .. }, source) = (self.book.stamp(), Source::Book { ids_restarted });
+            self.quotes.update(
+                &QuoteUpdate { top: book.top(), update_id, when, as_of, complete: book.is_complete(1), source },
+                emit,
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn request_snapshot_if_needed(&mut self, rules: &BookRules, emit: &mut Emit) {
+        if self.book.claim_request(rules.levels) {
+            emit.requests.push(Request::Snapshot(self.id));
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Everything that is kept for one instrument, and how its parts affect each other.
+
+mod book;
+mod listing;
+mod trades;
+
+use serde::{Deserialize, Serialize};
+
+use super::bars::Bars;
+use super::book::{BookRows, SyncedBook};
+use super::channel::ChannelState;
+use super::emit::Emit;
+use super::perpetual::Perpetual;
+use super::quotes::{QuoteUpdate, Quotes};
+use super::trades::{Enricher, Tape};
+use super::{Rules, VenueRules};
+use crate::market::{Channel, EventKind, Funding, InstrumentName, Listing, MINUTE, Request, Sizing, Top, Trade};
+
+/// Quotes and trades are rarer than deltas, so their silence is borne this many times as long.
+const RARER: i64 = 6;
+
+/// However quiet a symbol is, a book that is invalid is tried again this often.
+const INVALID_PATIENCE: i64 = 2 * MINUTE;
+
+#[derive(Serialize, Deserialize)]
+pub struct Instrument {
+    pub id: u64,
+    pub name: InstrumentName,
+    /// `None` for a group.
+    pub venue: Option<u8>,
+    pub sizing: Sizing,
+    /// The places of the groups that it is a member of.
+    pub groups: Vec<usize>,
+    listing: Option<Listing>,
+    /// By its listing, and by the venue as a whole.
+    trading: [bool; 2],
+    /// Of prices and of sizes: the most that the listing or any row has had.
+    decimals: [u32; 2],
+    /// As last published: book valid, trading, lagging.
+    status: Option<[bool; 3]>,
+    pub depth_channel: ChannelState,
+    pub quote_channel: ChannelState,
+    pub trade_channel: ChannelState,
+    funding_channel: ChannelState,
+    aggregated_trades: bool,
+    book: SyncedBook,
+    book_rows: BookRows,
+    quotes: Quotes,
+    tape: Tape,
+    enricher: Enricher,
+    bars: Bars,
+    perpetual: Perpetual,
+}
+
+impl Instrument {
+    pub fn new(name: &InstrumentName, venue: Option<u8>, rules: &Rules) -> Self {
+        let [depth_channel, quote_channel, trade_channel, funding_channel] = Default::default();
+        Self {
+            id: name.id(),
+            name: name.clone(),
+            venue,
+            sizing: Sizing::Base,
+            groups: Vec::new(),
+            listing: None,
+            trading: [false, true],
+            decimals: [0; 2],
+            status: None,
+            depth_channel,
+            quote_channel,
+            trade_channel,
+            funding_channel,
+            aggregated_trades: false,
+            book: SyncedBook::new(venue.is_some_and(|venue| rules.venues[usize::from(venue)].snapshots_in_stream)),
+            book_rows: BookRows::new(&rules.book),
+            quotes: Quotes::default(),
+            tape: Tape::default(),
+            enricher: Enricher::default(),
+            bars: Bars::new(&rules.bars, name),
+            perpetual: Perpetual::default(),
+        }
+    }
+
+    /// The best bid and offer, if the instrument is safe to act on.
+    pub fn safe_top(&self) -> Option<Top> {
+        self.quotes.complete_top().filter(|_| self.status == Some([true, true, false]))
+    }
+
+    pub fn subscribed(&mut self, channel: Channel, connection: u32, rules: &Rules, emit: &mut Emit) {
+        let now = emit.common.recv_time;
+        match channel {
+            Channel::Depth => {
+                self.depth_channel.subscribed(connection, now);
+                self.book.subscribed();
+                self.request_snapshot_if_needed(&rules.book, emit);
+            }
+            Channel::Quotes => self.quote_channel.subscribed(connection, now),
+            Channel::Trades { aggregated } => {
+                self.trade_channel.subscribed(connection, now);
+                self.aggregated_trades = aggregated;
+            }
+            Channel::Funding => self.funding_channel.carried_by(connection),
+            Channel::Liquidations => {}
+        }
+    }
+
+    pub fn closed(&mut self, connection: u32, rules: &Rules, emit: &mut Emit) {
+        if self.depth_channel.has(connection) {
+            self.depth_lost(connection, true, &rules.book, emit);
+        }
+        if self.quote_channel.closed(connection) && self.book.valid().is_none() {
+            self.quotes.invalidate(emit.now(), emit);
+        }
+        if self.trade_channel.closed(connection) {
+            self.trades_interrupted(emit);
+        }
+        if let (true, Some(table)) = (self.funding_channel.closed(connection), rules.funding) {
+            self.perpetual.invalidate(table, emit);
+        }
+    }
+
+    pub fn stale(&mut self, channel: Channel, rules: &Rules, emit: &mut Emit) {
+        match channel {
+            Channel::Depth => {
+                self.book.disconnect(true);
+                self.publish_invalid(emit.now(), &rules.book, emit);
+            }
+            Channel::Trades { .. } => self.trades_interrupted(emit),
+            _ => {}
+        }
+        emit.report(EventKind::Stale, 1, format_args!("the {} channel is silent; subscribing again", channel.name()));
+    }
+
+    #[inline(always)]
+    pub fn quote(&mut self, update: &QuoteUpdate, connection: u32, emit: &mut Emit) {
+        self.quote_channel.carried_by(connection);
+        self.quote_channel.heard(emit.common.recv_time);
+        self.quotes.update(update, emit);
+    }
+
+    pub fn funding(&mut self, funding: &Funding, connection: u32, rules: &Rules, emit: &mut Emit) {
+        if let Some(table) = rules.funding {
+            self.funding_channel.carried_by(connection);
+            self.perpetual.funding(funding, table, emit);
+        }
+    }
+
+    pub fn liquidation(&mut self, order: &Trade, place: usize, rules: &Rules, emit: &mut Emit) {
+        if let Some(table) = rules.liquidations {
+            self.perpetual.liquidation(order, place, table, emit);
+        }
+    }
+
+    pub fn on_time(&mut self, rules: &Rules, emit: &mut Emit) {
+        self.trades_on_time(emit);
+        self.book_on_time(&rules.book, emit);
+    }
+
+    /// Asks for silent channels to be subscribed to again. Nothing else changes until that is being done.
+    pub fn check_silence(&mut self, VenueRules { stale_after, .. }: &VenueRules, emit: &mut Emit) {
+        if self.listing.as_ref().is_some_and(|listing| [Listing::HALTED, Listing::UNLISTED].contains(&&*listing.state))
+        {
+            return;
+        }
+        let most = self.book.valid().is_none().then_some(INVALID_PATIENCE);
+        let depth_is_silent = self.depth_channel.is_overdue(*stale_after, most, emit.common.recv_time);
+        emit.requests.extend(depth_is_silent.then_some(Request::Resubscribe(self.id, Channel::Depth)));
+        let trades = Channel::Trades { aggregated: self.aggregated_trades };
+        for (state, channel) in [(&mut self.quote_channel, Channel::Quotes), (&mut self.trade_channel, trades)] {
+            // Whatever silenced the book has probably silenced these too.
+            let with_depth =
+                depth_is_silent && state.silence(emit.common.recv_time).is_some_and(|it| it >= stale_after / 2);
+            if with_depth || state.is_overdue(RARER * stale_after, None, emit.common.recv_time) {
+                emit.requests.push(Request::Resubscribe(self.id, channel));
+            }
+        }
+    }
+
+    pub fn end(&mut self, emit: &mut Emit) {
+        self.release_trades(true, emit);
+        self.bars.flush(emit);
+    }
+}

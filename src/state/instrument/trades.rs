@@ -1,0 +1,72 @@
+use tickwell_tables::rows::flags;
+
+use super::Instrument;
+use crate::market::{EventKind, MILLISECOND, Trade};
+use crate::state::emit::Emit;
+use crate::state::trades::Succession;
+
+impl Instrument {
+    #[inline(always)]
+    pub fn trade(&mut self, trade: &Trade, connection: u32, emit: &mut Emit) {
+        if trade.flags & flags::BACKFILLED == 0 {
+            self.trade_channel.carried_by(connection);
+            self.trade_channel.heard(emit.common.recv_time);
+        }
+        let is_raced = self.trade_channel.is_raced();
+        self.take_trade(trade, is_raced, emit);
+        self.release_trades(!is_raced, emit);
+    }
+
+    #[inline(always)]
+    pub(super) fn release_trades(&mut self, anyway: bool, emit: &mut Emit) {
+        while let Some(held) = self.tape.release(anyway) {
+            self.take_trade(&held, false, emit);
+        }
+    }
+
+    fn take_trade(&mut self, trade: &Trade, may_hold: bool, emit: &mut Emit) {
+        let succession = self.tape.admit(trade, may_hold, emit);
+        match succession {
+            Succession::Nothing => return,
+            Succession::Next => {}
+            Succession::AfterLoss(since) => self.bars.lost(since, trade.time, emit),
+            Succession::Recovered => self.tape.narrow(trade),
+        }
+        if !trade.on_book {
+            return;
+        }
+        let is_recovered = succession == Succession::Recovered;
+        match self.enricher.publish(trade, is_recovered, &self.quotes, self.book_rows.depth(), emit) {
+            Some(print) if is_recovered => self.bars.recovered(&print, emit),
+            Some(print) => self.bars.trade(&print, i64::from(trade.held_ms) * MILLISECOND, emit),
+            None => {
+                emit.report(EventKind::Refused, 1, format_args!("the notional of trade {} is out of range", trade.id));
+                self.bars.lost(trade.time, trade.time, emit);
+            }
+        }
+    }
+
+    pub fn trades_up_to(&mut self, id: u64, time: i64, seeds: bool, emit: &mut Emit) {
+        self.tape.reached(id, time, seeds, emit);
+    }
+
+    pub fn backfilled(&mut self, emit: &mut Emit) {
+        self.tape.backfilled(emit);
+    }
+
+    pub(super) fn trades_interrupted(&mut self, emit: &mut Emit) {
+        self.release_trades(true, emit);
+        self.tape.interrupt();
+        self.bars.disconnected();
+    }
+
+    pub(super) fn trades_on_time(&mut self, emit: &mut Emit) {
+        if self.tape.has_held_too_long(emit) {
+            self.release_trades(true, emit);
+        }
+        if let Some((from, to)) = self.tape.settle_claim(emit) {
+            self.bars.lost(from, to, emit);
+        }
+        self.bars.on_time(emit);
+    }
+}

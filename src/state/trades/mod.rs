@@ -1,0 +1,210 @@
+//! Each trade once, in the venue's order, with any that were lost reported and asked for.
+
+mod enrich;
+mod repeats;
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use tickwell_tables::rows::flags;
+
+use super::RACE_PATIENCE;
+use super::emit::Emit;
+use crate::market::{EventKind, MissingTrades, Request, SECOND, Trade};
+pub use enrich::Enricher;
+pub use repeats::Repeats;
+
+/// Larger gaps are reported, and not fetched.
+const MAX_FETCHED: u64 = 100_000;
+const MAX_GAPS: usize = 64;
+const MAX_HELD: usize = 4096;
+
+/// For how long a trade that the venue has spoken of may still be on its way.
+const CLAIM_PATIENCE: i64 = SECOND;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tape {
+    /// The id of the last record, and the latest time of any.
+    last: Option<(u64, i64)>,
+    /// Each with whether the page under way has had any of it.
+    gaps: Vec<(MissingTrades, bool)>,
+    recovered: u64,
+    /// Trades from after a gap that another connection may yet fill, by id, and until when they wait.
+    held: VecDeque<Trade>,
+    held_until: i64,
+    /// An id that the venue has reached, its time, and until when we wait for it.
+    claim: Option<(u64, i64, i64)>,
+    /// These two serve where ids have no order.
+    repeats: Repeats,
+    interrupted: bool,
+}
+
+/// What to do with a record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Succession {
+    /// It is a repeat, or it is being held.
+    Nothing,
+    Next,
+    /// Trades since that time may be missing.
+    AfterLoss(i64),
+    /// It was missing.
+    Recovered,
+}
+
+impl Tape {
+    #[inline(always)]
+    pub fn admit(&mut self, trade: &Trade, may_hold: bool, emit: &mut Emit) -> Succession {
+        match &mut self.last {
+            Some((id, time))
+                if trade.ids_used == 1 && trade.id.wrapping_sub(*id) == 1 && trade.flags & flags::BACKFILLED == 0 =>
+            {
+                (*id, *time) = (trade.id, trade.time.max(*time));
+                Succession::Next
+            }
+            _ => self.admit_slowly(trade, may_hold, emit),
+        }
+    }
+
+    fn admit_slowly(&mut self, trade: &Trade, may_hold: bool, emit: &mut Emit) -> Succession {
+        if trade.flags & flags::BACKFILLED != 0 {
+            return self.recover(trade.id);
+        }
+        if trade.ids_used == 0 {
+            return self.admit_unnumbered(trade, emit);
+        }
+        let Some((last_id, last_time)) = self.last else {
+            self.last = Some((trade.id, trade.time));
+            return Succession::Next;
+        };
+        let first_id = trade.id.saturating_sub(u64::from(trade.ids_used) - 1);
+        if trade.id <= last_id {
+            // A repeat cannot be newer than every trade seen, so a later time means that the ids have started again.
+            if trade.time <= last_time || trade.id == last_id {
+                return self.recover(trade.id);
+            }
+            emit.report(EventKind::TradeGap, 0, format_args!("trade ids fell from {last_id} to {}", trade.id));
+            (self.claim, self.gaps) = (None, Vec::new());
+        } else if first_id > last_id + 1 {
+            if may_hold && self.held.len() < MAX_HELD {
+                self.hold(trade, emit);
+                return Succession::Nothing;
+            }
+            self.lose(
+                MissingTrades { first_id: last_id + 1, last_id: first_id - 1, from: last_time, to: trade.time },
+                emit,
+            );
+        }
+        self.last = Some((trade.id, trade.time.max(last_time)));
+        if trade.id > last_id && first_id <= last_id + 1 { Succession::Next } else { Succession::AfterLoss(last_time) }
+    }
+
+    fn admit_unnumbered(&mut self, trade: &Trade, emit: &mut Emit) -> Succession {
+        if !self.repeats.is_new(trade.id, trade.time) {
+            return Succession::Nothing;
+        }
+        match (self.last.replace((trade.id, trade.time)), std::mem::take(&mut self.interrupted)) {
+            (Some((_, since)), true) => {
+                let detail =
+                    format_args!("trades may have been lost while the channel was down; their ids cannot tell");
+                emit.report(EventKind::TradeGap, 0, detail);
+                Succession::AfterLoss(since)
+            }
+            _ => Succession::Next,
+        }
+    }
+
+    pub fn interrupt(&mut self) {
+        self.interrupted = true;
+    }
+
+    fn lose(&mut self, missing @ MissingTrades { first_id, last_id, .. }: MissingTrades, emit: &mut Emit) {
+        let lost = last_id - first_id + 1;
+        emit.report(EventKind::TradeGap, lost, format_args!("{lost} trades lost, ids {first_id} to {last_id}"));
+        if lost <= MAX_FETCHED {
+            self.gaps.drain(..(self.gaps.len() + 1).saturating_sub(MAX_GAPS));
+            self.gaps.push((missing, false));
+            emit.requests.push(Request::Trades(emit.common.instrument, missing));
+        }
+    }
+
+    fn recover(&mut self, id: u64) -> Succession {
+        let Some(place) = self.gaps.iter().position(|(gap, _)| (gap.first_id..=gap.last_id).contains(&id)) else {
+            return Succession::Nothing;
+        };
+        let gap = self.gaps.remove(place).0;
+        let before = (id > gap.first_id).then(|| MissingTrades { last_id: id - 1, ..gap });
+        let after = (id < gap.last_id).then(|| MissingTrades { first_id: id + 1, ..gap });
+        self.gaps.extend(
+            [before, after].into_iter().flatten().map(|rest| (rest, true)).take(2 * MAX_GAPS - self.gaps.len()),
+        );
+        self.recovered += 1;
+        Succession::Recovered
+    }
+
+    /// The trade just recovered bounds the times of those still missing beside it.
+    pub fn narrow(&mut self, trade: &Trade) {
+        for (gap, _) in &mut self.gaps {
+            if gap.first_id - 1 == trade.id {
+                gap.from = trade.time;
+            } else if gap.last_id + 1 == trade.id {
+                gap.to = trade.time;
+            }
+        }
+    }
+
+    /// A page of backfill has ended. What is left of each gap that it reached is asked for.
+    pub fn backfilled(&mut self, emit: &mut Emit) {
+        for (gap, reached) in &mut self.gaps {
+            emit.requests.extend(std::mem::take(reached).then_some(Request::Trades(emit.common.instrument, *gap)));
+        }
+        if let count @ 1.. = std::mem::take(&mut self.recovered) {
+            emit.report(
+                EventKind::Recovered,
+                count,
+                format_args!("{count} lost trades were published, flagged backfilled"),
+            );
+        }
+    }
+
+    fn hold(&mut self, trade: &Trade, emit: &mut Emit) {
+        if self.held.is_empty() {
+            self.held_until = emit.common.recv_time + RACE_PATIENCE;
+            emit.wake_in(RACE_PATIENCE);
+        }
+        if let Err(place) = self.held.binary_search_by_key(&trade.id, |held| held.id) {
+            self.held.insert(place, *trade);
+        }
+    }
+
+    /// The next held trade, if nothing is missing before it any more, or if it is to be given `anyway`.
+    #[inline(always)]
+    pub fn release(&mut self, anyway: bool) -> Option<Trade> {
+        let last_id = self.last?.0;
+        self.held.pop_front_if(|first| anyway || first.id.saturating_sub(first.ids_used.into()) <= last_id)
+    }
+
+    pub fn has_held_too_long(&self, emit: &mut Emit) -> bool {
+        !self.held.is_empty() && emit.is_past(self.held_until)
+    }
+
+    /// The venue says that it has reached trade `id`.
+    pub fn reached(&mut self, id: u64, time: i64, seeds: bool, emit: &mut Emit) {
+        match self.last {
+            None if seeds => self.last = Some((id, time)),
+            Some((last_id, _)) if id > last_id && self.claim.is_none() => {
+                self.claim = Some((id, time, emit.common.recv_time + CLAIM_PATIENCE));
+                emit.wake_in(CLAIM_PATIENCE);
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives up on trades that were spoken of and have not come, and gives the times between which they happened.
+    pub fn settle_claim(&mut self, emit: &mut Emit) -> Option<(i64, i64)> {
+        let (id, time, _) = self.claim.take_if(|claim| emit.is_past(claim.2))?;
+        let (last_id, last_time) = self.last.filter(|last| last.0 < id)?;
+        self.lose(MissingTrades { first_id: last_id + 1, last_id: id, from: last_time, to: time }, emit);
+        self.last = Some((id, time.max(last_time)));
+        Some((last_time, time))
+    }
+}

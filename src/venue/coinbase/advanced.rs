@@ -1,0 +1,196 @@
+//! Advanced Trade. It numbers all of a connection's messages, and sends trades in batches, newest first.
+
+use serde::Deserialize;
+
+use super::{Match, Product, SYMBOLS_PER_SOCKET, history, page, read_symbol};
+use crate::json::{Json, Layout, Malformed, Members, Parsed, Parser};
+use crate::market::{
+    BookUpdate, Channel, Depth, Event, Listing, MessageKind, MissingTrades, SECOND, Sequence, Span, Trade,
+};
+use crate::venue::text::{escaped, resource, salvage, which};
+use crate::venue::{Blame, Output, Page, RestCall, Socket, Stream, Subscription, Traits, Venue};
+
+pub struct Advanced;
+
+const TRAITS: Traits = Traits {
+    name: "coinbase",
+    ws_url: "wss://advanced-trade-ws.coinbase.com",
+    rest_url: "https://api.coinbase.com",
+    // Without heartbeats the server closes channels that are quiet.
+    greeting: Some(r#"{"type":"subscribe","channel":"heartbeats"}"#),
+    ..super::TRAITS
+};
+
+const PRODUCTS: &str = "api/v3/brokerage/market/products";
+const TRADES_HELD_MS: u16 = 250;
+
+impl Venue for Advanced {
+    fn traits(&self) -> &Traits {
+        &TRAITS
+    }
+
+    fn read_symbol(&self, symbol: &str) -> Result<Listing, &'static str> {
+        read_symbol(symbol)
+    }
+
+    fn sockets(&self, subscription: &Subscription) -> Vec<Socket> {
+        subscription.sockets_of(self, SYMBOLS_PER_SOCKET, &[Channel::Depth, subscription.trades()])
+    }
+
+    fn messages(&self, subscription: &Subscription, streams: &[Stream], subscribe: bool) -> Vec<String> {
+        let message = |(channel, name): (Channel, &str)| {
+            let (symbols, kind) =
+                (Stream::symbols(streams, channel), if subscribe { "subscribe" } else { "unsubscribe" });
+            (!symbols.is_empty())
+                .then(|| serde_json::json!({ "type": kind, "channel": name, "product_ids": symbols }).to_string())
+        };
+        [(Channel::Depth, "level2"), (subscription.trades(), "market_trades")].into_iter().filter_map(message).collect()
+    }
+
+    fn listing_calls(&self, rest_url: &str, _: &[&str]) -> Vec<RestCall> {
+        vec![RestCall { url: format!("{rest_url}/{PRODUCTS}"), weight: 1 }]
+    }
+
+    fn listings(&self, url: &str, body: &str) -> Option<serde_json::Result<Page>> {
+        #[derive(Deserialize)]
+        struct Reply {
+            products: Vec<Product>,
+        }
+        (resource(url).next()? == "products")
+            .then(|| serde_json::from_str(body).map(|reply: Reply| page(reply.products)))
+    }
+
+    fn backfill_call(&self, subscription: &Subscription, symbol: &str, missing: &MissingTrades) -> Option<RestCall> {
+        let (base, start, end) = (&subscription.rest_url, missing.from / SECOND, missing.to / SECOND + 1);
+        Some(RestCall {
+            url: format!("{base}/{PRODUCTS}/{}/ticker?limit=1000&start={start}&end={end}", escaped(symbol)),
+            weight: 1,
+        })
+    }
+
+    fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()> {
+        parser.parse(text, &mut Frame { out })
+    }
+
+    fn blame(&self, text: &str) -> Blame {
+        Blame {
+            symbol: salvage(text, "product_id").map(str::to_owned),
+            is_book: salvage(text, "channel") == Some("l2_data"),
+        }
+    }
+
+    fn response(&self, url: &str, body: &str, parser: &mut Parser, out: &mut Output) -> Option<Parsed<()>> {
+        history::decode(url, "ticker", body, parser, out)
+    }
+}
+
+struct Frame<'a, 'out> {
+    out: &'a mut Output<'out>,
+}
+
+impl Layout for Frame<'_, '_> {
+    #[inline(always)]
+    fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
+        self.out.restart();
+        let (mut channel, mut sent, mut number, mut error) = (None, None, None, None);
+        let mut members = Members::of(json)?;
+        while let Some(key) = members.next(json)? {
+            match key {
+                b"channel" => channel = json.string()?,
+                b"timestamp" => sent = self.out.time(json)?,
+                b"sequence_num" => number = json.unsigned()?,
+                b"events" if (channel.is_none() || sent.is_none()) && members.defer(key, json)? => {}
+                b"events" => match channel.unwrap_or_default() {
+                    b"l2_data" | b"market_trades" => {
+                        let mut array = json.array()?;
+                        while json.element(&mut array)? {
+                            self.event(sent, json)?;
+                        }
+                    }
+                    b"heartbeats" | b"subscriptions" => json.skip()?,
+                    unknown => self.out.skip(unknown, json)?,
+                },
+                b"message" => error = json.string()?,
+                b"type" | b"client_id" => json.skip()?,
+                _ => self.out.skip(key, json)?,
+            }
+        }
+        json.finish()?;
+        self.out.message.envelope.send_time = sent;
+        match (number, error) {
+            (Some(number), _) => self.out.numbered(number),
+            (None, Some(_)) => self.out.complaint(None, &[error]),
+            (None, None) => return Err(Malformed("no `sequence_num`")),
+        }
+        Ok(())
+    }
+}
+
+impl Frame<'_, '_> {
+    #[inline(always)]
+    fn event<'a>(&mut self, sent: Option<i64>, json: &mut impl Json<'a>) -> Parsed<()> {
+        let (mut is_snapshot, mut symbol, mut levels) = (None, None, None);
+        let mut members = Members::of(json)?;
+        while let Some(key) = members.next(json)? {
+            match key {
+                b"type" => is_snapshot = which(json.string()?, b"snapshot", b"update"),
+                b"product_id" => symbol = json.string()?,
+                b"updates" => levels = Some(self.levels(json)?),
+                b"trades" if is_snapshot.is_none() && members.defer(key, json)? => {}
+                b"trades" => self.trades(is_snapshot.ok_or(Malformed("an event lacks its `type`"))?, json)?,
+                _ => self.out.skip(key, json)?,
+            }
+        }
+        let Some(([bids, asks], happened)) = levels else { return Ok(()) };
+        let (is_snapshot, symbol) =
+            is_snapshot.zip(symbol).ok_or(Malformed("a book event lacks `type` or `product_id`"))?;
+        let Some(slot) = self.out.slot(symbol) else { return Ok(()) };
+        let time = happened.or(sent);
+        let update = BookUpdate { time, update_id: time.unwrap_or(0) as u64, checksum: None, bids, asks };
+        match is_snapshot {
+            true => self
+                .out
+                .push(MessageKind::Snapshot, Event::Snapshot { slot, update, sequence_id: None, depth: Depth::Whole }),
+            false => self.out.push(MessageKind::Delta, Event::Delta { slot, update, sequence: Sequence::Unnumbered }),
+        }
+        Ok(())
+    }
+
+    /// The sides, and the time of the last change.
+    #[inline(always)]
+    fn levels<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<([Span; 2], Option<i64>)> {
+        let (start, mut time, mut array) = (self.out.begin_mixed(), None, json.array()?);
+        while json.element(&mut array)? {
+            let (mut is_bid, mut price, mut size, mut object) = (None, None, None, json.object()?);
+            while let Some(key) = json.key(&mut object)? {
+                match key {
+                    b"side" => is_bid = which(json.string()?, b"bid", b"offer"),
+                    b"event_time" => time = json.string()?,
+                    b"price_level" => price = json.decimal()?,
+                    b"new_quantity" => size = json.decimal()?,
+                    _ => self.out.skip(key, json)?,
+                }
+            }
+            self.out.level(is_bid.ok_or(Malformed("a level is neither `bid` nor `offer`"))?, price, size)?;
+        }
+        Ok((self.out.mixed_sides(start), self.out.parse_time(time)))
+    }
+
+    #[inline(always)]
+    fn trades<'a>(&mut self, are_past: bool, json: &mut impl Json<'a>) -> Parsed<()> {
+        let (first, mut array) = (self.out.message.events.len(), json.array()?);
+        while json.element(&mut array)? {
+            let fields = Match::read(json, self.out)?;
+            let trade @ Trade { id, time, .. } = fields.trade()?;
+            match self.out.slot(fields.symbol.ok_or(Malformed("no `product_id`"))?) {
+                Some(slot) if are_past => {
+                    self.out.message.events.push(Event::TradesUpTo { slot, id, time, seeds: true })
+                }
+                Some(slot) => self.out.trade(slot, Trade { held_ms: TRADES_HELD_MS, ..trade }),
+                None => {}
+            }
+        }
+        self.out.sort_trades(first);
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Coinbase's two public feeds of the same markets. Each names the maker's side of a trade, and sends the whole book.
+
+mod advanced;
+mod exchange;
+mod history;
+
+pub use advanced::Advanced;
+pub use exchange::Exchange;
+use serde::Deserialize;
+
+use super::text::{decimal, is_misspelled};
+use super::{Limit, Page, Traits};
+use crate::json::{Json, Malformed, Parsed};
+use crate::market::{Decimal, Listing, SECOND, Trade};
+use crate::venue::Output;
+
+const TRAITS: Traits = Traits {
+    name: "coinbase-exchange",
+    ws_url: "wss://ws-feed.exchange.coinbase.com",
+    rest_url: "https://api.exchange.coinbase.com",
+    trades: &[false],
+    depths: &[],
+    default_depth: u32::MAX,
+    snapshots_in_stream: true,
+    shared_ids: false,
+    needs_listings: false,
+    requests: Limit { amount: 10, per: SECOND },
+    connections: Limit { amount: 8, per: SECOND },
+    messages: Some(Limit { amount: 8, per: SECOND }),
+    messages_per_connection: None,
+    lifetime: None,
+    ping: None,
+    greeting: None,
+    forbidden_for: None,
+};
+
+/// Advanced Trade takes 30 books on a connection, and the Exchange feed asks that busy ones be spread.
+const SYMBOLS_PER_SOCKET: usize = 30;
+
+fn read_symbol(symbol: &str) -> Result<Listing, &'static str> {
+    let pair = symbol.split_once('-').filter(|(_, quote)| !quote.contains('-') && !is_misspelled(symbol, "-"));
+    let (base, quote) = pair.ok_or("Coinbase writes spot symbols as BTC-USD")?;
+    Ok(Listing::plain(Listing::SPOT, base, quote, true))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Product {
+    #[serde(alias = "product_id")]
+    id: String,
+    quote_increment: String,
+    base_increment: String,
+    base_min_size: Option<String>,
+    #[serde(alias = "quote_min_size")]
+    min_market_funds: Option<String>,
+    status: String,
+    trading_disabled: bool,
+    cancel_only: bool,
+    auction_mode: bool,
+    /// Its data comes under this other name, so under its own it has none.
+    alias: Option<String>,
+}
+
+fn page(products: Vec<Product>) -> Page {
+    let listing = |product: &Product| {
+        let spelled = read_symbol(&product.id).ok()?;
+        let is_trading =
+            product.status == "online" && !(product.trading_disabled || product.cancel_only || product.auction_mode);
+        let listing = Listing {
+            tick: decimal(&product.quote_increment),
+            lot: decimal(&product.base_increment),
+            min_size: product.base_min_size.as_deref().and_then(decimal),
+            min_notional: product.min_market_funds.as_deref().and_then(decimal),
+            ..Listing::plain(Listing::SPOT, &spelled.base, &spelled.quote, is_trading)
+        };
+        (product.status != "delisted" && product.alias.as_deref().unwrap_or("").is_empty())
+            .then(|| (product.id.clone(), listing))
+    };
+    Page { listings: products.iter().filter_map(listing).collect(), is_whole: true, next: None }
+}
+
+/// The fields of a trade, which both feeds and their REST histories share.
+#[derive(Default)]
+struct Match<'a> {
+    symbol: Option<&'a [u8]>,
+    id: Option<u64>,
+    time: Option<i64>,
+    price: Option<Decimal>,
+    size: Option<Decimal>,
+    bought: Option<bool>,
+}
+
+impl<'a> Match<'a> {
+    /// Reads the value of `key`, unless it is none of these fields.
+    #[inline(always)]
+    fn take(&mut self, key: &[u8], json: &mut impl Json<'a>, out: &mut Output) -> Parsed<bool> {
+        match key {
+            b"product_id" => self.symbol = json.string()?,
+            b"time" => self.time = out.time(json)?,
+            b"trade_id" => self.id = json.whole()?,
+            b"price" => self.price = json.decimal()?,
+            b"size" => self.size = json.decimal()?,
+            b"side" => {
+                self.bought = match json.string()? {
+                    Some(b"sell" | b"SELL") => Some(true),
+                    Some(b"buy" | b"BUY") => Some(false),
+                    _ => None,
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// A whole object.
+    #[inline(always)]
+    fn read(json: &mut impl Json<'a>, out: &mut Output) -> Parsed<Self> {
+        let (mut fields, mut object) = (Self::default(), json.object()?);
+        while let Some(key) = json.key(&mut object)? {
+            match key {
+                _ if fields.take(key, json, out)? => {}
+                b"bid" | b"ask" | b"exchange" => json.skip()?,
+                _ => out.skip(key, json)?,
+            }
+        }
+        Ok(fields)
+    }
+
+    #[inline(always)]
+    fn trade(&self) -> Parsed<Trade> {
+        let trade = Trade::fill(self.id, self.time, self.price, self.size, self.bought);
+        trade.ok_or(Malformed("a trade lacks a valid `trade_id`, `price`, `size`, `side` or `time`"))
+    }
+}

@@ -1,0 +1,123 @@
+//! Times, URLs and symbols as venues spell them.
+
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::market::{Decimal, MAX_TIME, SECOND};
+
+/// Milliseconds, or microseconds, since the epoch. No date that matters is valid in both.
+#[inline(always)]
+pub fn nanoseconds(time: u64) -> Option<i64> {
+    let nanoseconds = time.checked_mul(if time < 100_000_000_000_000 { 1_000_000 } else { 1_000 })?;
+    (nanoseconds < MAX_TIME as u64).then_some(nanoseconds as i64)
+}
+
+/// Reads RFC 3339 times. Nearly all fall in the same second as the one before, and then only the fraction is new.
+#[derive(Default)]
+pub struct TimeParser {
+    second: [u8; 19],
+    second_began: i64,
+}
+
+impl TimeParser {
+    /// `None` also for the placeholders that venues send for no time: the years 1 and 1970.
+    #[inline(always)]
+    pub fn parse(&mut self, text: &[u8]) -> Option<i64> {
+        if let Some((second, [b'.', fraction @ .., b'Z'])) = text.split_first_chunk()
+            && *second == self.second
+            && let Some(nanoseconds) = fraction_of_second(fraction)
+        {
+            return Some(self.second_began + nanoseconds);
+        }
+        self.parse_whole(text)
+    }
+
+    #[inline(never)]
+    fn parse_whole(&mut self, text: &[u8]) -> Option<i64> {
+        let time = jiff::fmt::temporal::DateTimeParser::new().parse_timestamp(text).ok()?.as_nanosecond();
+        let time = i64::try_from(time).ok().filter(|time| (SECOND..MAX_TIME).contains(time))?;
+        if let Some((second, [b'.', .., b'Z'])) = text.split_first_chunk() {
+            (self.second, self.second_began) = (*second, time - time % SECOND);
+        }
+        Some(time)
+    }
+}
+
+#[inline(always)]
+fn fraction_of_second(digits: &[u8]) -> Option<i64> {
+    let mut nanoseconds = 0;
+    for digit in digits.iter().take(9).map(|byte| byte.wrapping_sub(b'0')) {
+        nanoseconds = nanoseconds * 10 + i64::from(Some(digit).filter(|&digit| digit < 10)?);
+    }
+    (1..=9).contains(&digits.len()).then(|| nanoseconds * crate::market::POWERS_OF_TEN[9 - digits.len()])
+}
+
+/// Whether `word` is the first of two words, if it is either.
+#[inline(always)]
+pub fn which<const A: usize, const B: usize>(word: Option<&[u8]>, first: &[u8; A], second: &[u8; B]) -> Option<bool> {
+    let word = word?;
+    let is_first = word.as_array() == Some(first);
+    (is_first || word.as_array() == Some(second)).then_some(is_first)
+}
+
+pub fn decimal(text: &str) -> Option<Decimal> {
+    Decimal::parse(text.as_bytes())
+}
+
+pub fn escaped(text: &str) -> impl std::fmt::Display {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
+    utf8_percent_encode(text, ESCAPED)
+}
+
+pub fn query<'a>(url: &'a str, key: &str) -> Option<Cow<'a, str>> {
+    let value = url.split_once('?')?.1.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))?;
+    Some(percent_decode_str(value).decode_utf8_lossy())
+}
+
+/// The parts of a URL's path, last first.
+pub fn resource(url: &str) -> impl Iterator<Item = &str> {
+    url.split('?').next().unwrap_or("").rsplit('/')
+}
+
+/// The string after the first `"key":` in what may be broken JSON.
+pub fn salvage<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("\"{key}\":\""))?.1.split_once('"')?.0)
+}
+
+/// The base and the quote of a symbol such as `BTCUSDT`, if it ends in a usual quote currency. Else both are empty.
+pub fn split_joined(symbol: &str) -> (&str, &str) {
+    const QUOTES: [&str; 10] = ["USDT", "USDC", "FDUSD", "USD1", "EUR", "TRY", "BRL", "JPY", "BTC", "ETH"];
+    QUOTES.into_iter().find_map(|quote| Some((symbol.strip_suffix(quote)?, quote))).unwrap_or_default()
+}
+
+/// Whether a symbol has ASCII other than capitals, digits and `separators`.
+pub fn is_misspelled(symbol: &str, separators: &str) -> bool {
+    symbol.contains(|c: char| c.is_ascii() && !c.is_ascii_uppercase() && !c.is_ascii_digit() && !separators.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_read_the_same_with_and_without_the_remembered_second() {
+        let (mut parser, midnight) = (TimeParser::default(), 1_798_848_000 * SECOND);
+        let cases = [
+            ("2027-01-02T00:00:00.15Z", Some(midnight + 150_000_000)),
+            ("2027-01-02T00:00:00.151234567Z", Some(midnight + 151_234_567)),
+            ("2027-01-02T00:00:00.000001Z", Some(midnight + 1_000)),
+            ("2027-01-02T00:00:00.1x3Z", None),
+            ("2027-01-02T00:00:00.Z", None),
+            ("2027-01-02T00:00:01Z", Some(midnight + SECOND)),
+            ("2027-01-02T01:00:00.5+01:00", Some(midnight + 500_000_000)),
+            ("2027-01-02T01:00:00.5Z", Some(midnight + 3_600 * SECOND + 500_000_000)),
+            ("0001-01-01T00:00:00.000000Z", None),
+            ("1970-01-01T00:00:00.000000Z", None),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(parser.parse(text.as_bytes()), expected, "{text}");
+            assert_eq!(TimeParser::default().parse(text.as_bytes()), expected, "{text}");
+        }
+    }
+}
