@@ -5,6 +5,8 @@ mod input;
 mod memory;
 mod results;
 mod throughput;
+mod typed;
+mod venues;
 mod wire;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +22,18 @@ type Benchmark = fn(Option<&Path>) -> anyhow::Result<Vec<Comparison>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("decode_book", throughput::decode_book),
     ("pipeline", throughput::pipeline),
+    ("decode_book_binance-spot", |capture| venues::decode_book(capture, "binance-spot", &["binance-spot-btc"])),
+    ("decode_book_binance-usdm", |capture| {
+        venues::decode_book(capture, "binance-usdm", &["binance-usdm-btc-eth", "binance-usdm-alts"])
+    }),
+    ("decode_book_okx", |capture| venues::decode_book(capture, "okx", &["okx"])),
+    ("decode_book_bybit-linear", |capture| venues::decode_book(capture, "bybit-linear", &["bybit-linear"])),
+    ("decode_book_coinbase", |capture| venues::decode_book(capture, "coinbase", &["coinbase"])),
+    ("decode_book_coinbase-exchange", |capture| {
+        venues::decode_book(capture, "coinbase-exchange", &["coinbase-exchange"])
+    }),
+    ("decode_book_kraken", |capture| venues::decode_book(capture, "kraken", &["kraken-btc"])),
+    ("largest_message", venues::largest_message),
     ("read_to_reader", wire::read_to_reader),
     ("memory", memory::memory),
 ];

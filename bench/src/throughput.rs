@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
+use tickwell::capture::Kind;
 use tickwell::config::{Config, DEFAULTS, Shard};
 use tickwell::market::Message;
 use tickwell::pipeline::{Core, Decoder};
@@ -64,16 +65,20 @@ pub fn pin_to_last_core() -> anyhow::Result<()> {
 }
 
 /// Nanoseconds to decode all of `input` and keep its books. That includes making the rows, which no peer does.
+/// The instrument list before the first frame is not timed: no peer reads it.
 pub fn time_decode_book(input: &Input, config: &Config) -> anyhow::Result<f64> {
-    let (mut decoder, mut state) = (Decoder::new(Vec::new(), 1), State::default());
+    let (mut decoder, mut state) = (Decoder::new(config.wanted(None), 1), State::default());
     let (mut message, mut rows, mut requests) = (Message::default(), Rows::default(), Vec::new());
-    let started = Instant::now();
+    let mut started = None;
     for line in input.lines() {
+        if started.is_none() && line.kind == Kind::Recv {
+            started = Some(Instant::now());
+        }
         decoder.decode(&line, &mut message)?;
         state.apply(&config.plan.rules, &message, &mut rows, &mut requests);
         black_box(&rows);
     }
-    Ok(started.elapsed().as_nanos() as f64)
+    Ok(started.context("the capture has no frames")?.elapsed().as_nanos() as f64)
 }
 
 pub fn decode_book(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {

@@ -78,7 +78,7 @@ impl Emit<'_> {
     }
 
     pub fn wake_in(&mut self, span: i64) {
-        self.wake_at(self.clock + span);
+        self.wake_at(self.clock.saturating_add(span));
     }
 
     /// Whether a time on the local clock has come. If not, it asks to be woken then.

@@ -44,8 +44,8 @@ impl Output<'_> {
 
     #[cold]
     fn discover(&mut self, symbol: &[u8]) -> Option<Slot> {
-        let is_printable = str::from_utf8(symbol).is_ok_and(|text| !text.contains(char::is_control));
         let symbol = String::from_utf8_lossy(symbol).into_owned();
+        let is_printable = !symbol.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
         let refusal = if self.instruments.slots.len() >= MAX_INSTRUMENTS {
             format!("no room for {symbol:.40}: the limit is {MAX_INSTRUMENTS} instruments")
         } else if symbol.is_empty() || symbol.len() > MAX_SYMBOL_BYTES || !is_printable {

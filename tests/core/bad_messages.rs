@@ -70,7 +70,7 @@ fn an_unreadable_snapshot_is_reported_and_asked_for_again() {
 #[test]
 fn unknown_channels_and_fields_are_counted_and_skipped() {
     let mut script = Script::with_book(USDM, "");
-    script.data("markPrice", r#""e":"markPriceUpdate","p":"1.5","r":-0.25"#);
+    script.data("indexPrice", r#""e":"indexPriceUpdate","p":"1.5","r":-0.25"#);
     script.data("depth5", r#""e":"depthUpdate","U":101,"u":101,"pu":100,"b":[["1","1"]],"a":[]"#);
     script.record("trade", 0, "100:1", BUY, r#","new":{"p":"7","list":[1.5,null]}"#);
     let rows = script.end();

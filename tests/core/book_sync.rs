@@ -123,7 +123,7 @@ fn a_snapshot_that_arrives_after_its_connection_died_is_not_loaded() {
 
 #[test]
 fn snapshots_that_are_always_too_old_cost_bounded_memory() {
-    let mut script = Script::new(SPOT, "");
+    let mut script = Script::new(SPOT, "[[feed]]\nvenue = 'binance-spot'\nsymbols = ['BTCUSDT']\nstale_after = '1h'");
     let sizes = [1, 2].map(|round| {
         for id in round * 2000..(round + 1) * 2000 {
             script.at(id as i64 * 100).delta(id, "100:1 99:1", "101:1");

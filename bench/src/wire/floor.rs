@@ -27,7 +27,9 @@ impl Floor {
 
 impl Stack for Floor {
     fn serve(&self, run: Run, ready: Sender<String>) -> anyhow::Result<()> {
-        let connection = Client::new(&[], None)?.connect(&run.url, tickwell::venue::VENUES[0]).map_err(|failure| anyhow!(failure.reason))?;
+        let connection = Client::new(&[], None)?
+            .connect(&run.url, tickwell::venue::VENUES[0])
+            .map_err(|failure| anyhow!(failure.reason))?;
         let mut poller = net::poller(Some(self.backend))?;
         poller.add(1, &connection.socket)?;
         let lengths: Vec<_> = run.script.steps.iter().map(|step| step.wire.len()).collect();

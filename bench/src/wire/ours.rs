@@ -18,7 +18,9 @@ pub struct Ours(pub Backend);
 
 impl Stack for Ours {
     fn serve(&self, run: Run, ready: Sender<String>) -> anyhow::Result<()> {
-        let mut connection = Client::new(&[], None)?.connect(&run.url, tickwell::venue::VENUES[0]).map_err(|failure| anyhow!(failure.reason))?;
+        let mut connection = Client::new(&[], None)?
+            .connect(&run.url, tickwell::venue::VENUES[0])
+            .map_err(|failure| anyhow!(failure.reason))?;
         let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(Some(self.0))?);
         poller.add(1, &connection.socket)?;
         for line in run.script.set_up() {

@@ -15,6 +15,7 @@ struct Snapshot<'a, 'out> {
 
 pub fn snapshot(slot: Slot, limit: u32, body: &str, parser: &mut Parser, out: &mut Output) {
     if let Err(Malformed(reason)) = parser.parse(body, &mut Snapshot { slot, limit, out }) {
+        out.restart();
         out.notice(Some(slot), EventKind::Refused, format!("{reason}: {body:.120}"));
         out.message.events.push(Event::SnapshotUnreadable(slot));
     }
