@@ -1,7 +1,7 @@
 //! The single-pass reader of compact JSON.
 
 use super::scan::{Scanner, after};
-use super::{Json, Malformed, Parsed, Scope, Shape};
+use super::{Json, Malformed, Members, Parsed, Scope, Shape};
 use crate::market::{Decimal, Level};
 
 /// Never shown to anyone: the tape reads the frame next.
@@ -9,7 +9,7 @@ const UNUSUAL: Malformed = Malformed("not compact JSON");
 
 const MAX_SKIPPED_DEPTH: u32 = 8;
 
-/// A scope whose first member is still to come has no comma before it.
+/// An array whose first element is still to come has no comma before it.
 const FIRST: usize = 0;
 const LATER: usize = 1;
 
@@ -40,13 +40,24 @@ impl<'a, S: Scanner> Cursor<'a, S> {
         if self.eat(literal) { Ok(()) } else { Err(UNUSUAL) }
     }
 
-    /// Steps to the next member of a scope, or past its end.
+    /// The next eight bytes, with zeros past the end.
     #[inline(always)]
-    fn next_member(&mut self, scope: &mut Scope, close: &[u8; 1]) -> Parsed<bool> {
-        if std::mem::replace(&mut scope.0, LATER) == FIRST {
-            return Ok(!self.eat(close));
+    fn ahead(&self) -> u64 {
+        let rest = self.bytes.get(self.at..).unwrap_or_default();
+        rest.first_chunk().map_or_else(|| padded_word(rest), |&bytes| u64::from_le_bytes(bytes))
+    }
+
+    /// Steps over `"text"` and what follows it, if those stand next.
+    #[inline(always)]
+    fn eat_quoted<const N: usize, const M: usize>(&mut self, text: &[u8; N], close: &[u8; M]) -> bool {
+        let Some([b'"', rest @ ..]) = self.bytes.get(self.at..).and_then(|rest| rest.get(..1 + N + M)) else {
+            return false;
+        };
+        let found = rest.first_chunk() == Some(text) && rest.last_chunk() == Some(close);
+        if found {
+            self.at += 1 + N + M;
         }
-        if self.eat(b",") { Ok(true) } else { self.expect(close).map(|()| false) }
+        found
     }
 
     #[inline(always)]
@@ -80,9 +91,11 @@ impl<'a, S: Scanner> Cursor<'a, S> {
     fn after_container(mut self, depth: u32) -> Parsed<usize> {
         let depth = depth.checked_sub(1).ok_or(UNUSUAL)?;
         if self.shape() == Shape::Object {
-            let mut object = self.object()?;
-            while self.key(&mut object)?.is_some() {
+            let mut members = self.members()?;
+            while members.is_open() {
+                self.any_key()?;
                 self.skip_within(depth)?;
+                self.next_member(&mut members)?;
             }
         } else {
             let mut array = self.array()?;
@@ -106,24 +119,41 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
     }
 
     #[inline(always)]
-    fn object(&mut self) -> Parsed<Scope> {
-        self.expect(b"{").map(|()| Scope(FIRST))
+    fn members(&mut self) -> Parsed<Members> {
+        self.expect(b"{")?;
+        Ok(if self.eat(b"}") { Members { left: 0, ahead: 0 } } else { Members { left: 1, ahead: self.ahead() } })
     }
 
     #[inline(always)]
-    fn key(&mut self, object: &mut Scope) -> Parsed<Option<&'a [u8]>> {
-        if !self.next_member(object, b"}")? {
-            return Ok(None);
+    fn take_key<const N: usize>(&mut self, members: &Members, key: &[u8; N]) -> bool {
+        let mut quoted = [b'"'; 8];
+        for place in 1..8 {
+            quoted[place] = if place <= N { key[place - 1] } else { [b'"', b':'][usize::from(place > N + 1)] };
         }
-        // Most keys of busy messages are one letter.
-        if let Some(quoted @ [b'"', letter, b'"', b':', ..]) = self.bytes.get(self.at..)
-            && letter.is_ascii_alphabetic()
-        {
-            self.at += 4;
-            return Ok(Some(&quoted[1..2]));
+        if (members.ahead ^ u64::from_le_bytes(quoted)) << (8 * 5_usize.saturating_sub(N)) != 0 {
+            return false;
         }
+        if N > 5 {
+            return self.eat_quoted(key, b"\":");
+        }
+        self.at += N + 3;
+        true
+    }
+
+    #[inline(always)]
+    fn any_key(&mut self) -> Parsed<&'a [u8]> {
         let key = self.text()?;
-        self.expect(b":").map(|()| Some(key))
+        self.expect(b":").map(|()| key)
+    }
+
+    #[inline(always)]
+    fn next_member(&mut self, members: &mut Members) -> Parsed<()> {
+        if self.eat(b",") {
+            members.ahead = self.ahead();
+            return Ok(());
+        }
+        *members = Members { left: 0, ahead: 0 };
+        self.expect(b"}")
     }
 
     #[inline(always)]
@@ -133,12 +163,23 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
 
     #[inline(always)]
     fn element(&mut self, array: &mut Scope) -> Parsed<bool> {
-        self.next_member(array, b"]")
+        if std::mem::replace(&mut array.0, LATER) == FIRST {
+            return Ok(!self.eat(b"]"));
+        }
+        if self.eat(b",") { Ok(true) } else { self.expect(b"]").map(|()| false) }
     }
 
     #[inline(always)]
     fn string(&mut self) -> Parsed<Option<&'a [u8]>> {
         self.text().map(Some)
+    }
+
+    #[inline(always)]
+    fn either<const A: usize, const B: usize>(&mut self, first: &[u8; A], second: &[u8; B]) -> Parsed<Option<bool>> {
+        if self.eat_quoted(first, b"\"") {
+            return Ok(Some(true));
+        }
+        if self.eat_quoted(second, b"\"") { Ok(Some(false)) } else { self.text().map(|_| None) }
     }
 
     #[inline(always)]
@@ -194,4 +235,9 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
     fn finish(&mut self) -> Parsed<()> {
         if self.at == self.bytes.len() { Ok(()) } else { Err(UNUSUAL) }
     }
+}
+
+#[cold]
+fn padded_word(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }

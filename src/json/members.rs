@@ -1,42 +1,46 @@
-use super::{Json, Parsed, Scope};
-
-/// The members of an object, of which one can be put off to the end. Venues send what a body means before the body,
-/// and this serves when they do not.
-pub struct Members<'a, J> {
-    scope: Scope,
-    /// The key that was put off, and a reader at its value.
-    deferred: Option<(&'a [u8], J)>,
-    /// A reader after the object, while that value is being read.
-    end: Option<J>,
+/// A reader's place within an object: at a key, or past the end.
+#[derive(Clone, Copy)]
+pub struct Members {
+    /// 0 past the end.
+    pub(super) left: usize,
+    /// The cursor's next eight bytes, so that trying a key takes one comparison.
+    pub(super) ahead: u64,
 }
 
-impl<'a, J: Json<'a>> Members<'a, J> {
+impl Members {
     #[inline(always)]
-    pub fn of(json: &mut J) -> Parsed<Self> {
-        Ok(Self { scope: json.object()?, deferred: None, end: None })
-    }
-
-    #[inline(always)]
-    pub fn next(&mut self, json: &mut J) -> Parsed<Option<&'a [u8]>> {
-        if let Some(end) = self.end {
-            *json = end;
-            return Ok(None);
-        }
-        if let Some(key) = json.key(&mut self.scope)? {
-            return Ok(Some(key));
-        }
-        let Some((key, value)) = self.deferred else { return Ok(None) };
-        self.end = Some(std::mem::replace(json, value));
-        Ok(Some(key))
-    }
-
-    /// Passes over the value, to give its key again after the last. `false` if that time has come.
-    #[inline(always)]
-    pub fn defer(&mut self, key: &'a [u8], json: &mut J) -> Parsed<bool> {
-        if self.end.is_some() {
-            return Ok(false);
-        }
-        self.deferred = Some((key, *json));
-        json.skip().map(|()| true)
+    pub fn is_open(&self) -> bool {
+        self.left > 0
     }
 }
+
+/// Reads an object, like a `match` on each of its keys, whose arms read the values.
+///
+/// Any order of keys will do. The order of the arms is tried first, so they are listed as the venue sends them.
+macro_rules! each_member {
+    ($json:ident, { $($arms:tt)* }) => {{
+        let mut members = $json.members()?;
+        $crate::json::each_member!($json, members, { $($arms)* })
+    }};
+    ($json:ident, $members:ident, { $($($key:literal)|+ => $read:expr,)* else $other:pat => $read_other:expr $(,)? }) => {
+        while $members.is_open() {
+            #[allow(unused_mut, reason = "an object may have no known keys")]
+            let mut known = false;
+            $(if $($json.take_key(&$members, $key))||+ {
+                $read;
+                $json.next_member(&mut $members)?;
+                if !$members.is_open() {
+                    break;
+                }
+                known = true;
+            })*
+            if !known {
+                let $other = $json.any_key()?;
+                $read_other;
+                $json.next_member(&mut $members)?;
+            }
+        }
+    };
+}
+
+pub(crate) use each_member;

@@ -13,6 +13,7 @@ mod tape;
 use crate::market::{Decimal, Level};
 use cursor::Cursor;
 pub use members::Members;
+pub(crate) use members::each_member;
 
 /// Why a message was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,16 +30,20 @@ pub enum Shape {
     Other,
 }
 
-/// A reader's place within one object or array.
+/// A reader's place within an array.
 pub struct Scope(usize);
 
 /// Reads the values of a document in order. The methods that give an `Option` pass over a value of another type.
 pub trait Json<'a>: Copy {
     /// The shape of the next value, which stays unread.
     fn shape(&self) -> Shape;
-    fn object(&mut self) -> Parsed<Scope>;
-    /// The next key of an object, or `None` at its end.
-    fn key(&mut self, object: &mut Scope) -> Parsed<Option<&'a [u8]>>;
+    /// Enters an object. [`each_member`] is made of this and the next three.
+    fn members(&mut self) -> Parsed<Members>;
+    /// Steps to the value, if the key at hand is `key`.
+    fn take_key<const N: usize>(&mut self, members: &Members, key: &[u8; N]) -> bool;
+    fn any_key(&mut self) -> Parsed<&'a [u8]>;
+    /// After a value, steps to the next key or past the end.
+    fn next_member(&mut self, members: &mut Members) -> Parsed<()>;
     fn array(&mut self) -> Parsed<Scope>;
     /// Whether the array has another element.
     fn element(&mut self, array: &mut Scope) -> Parsed<bool>;
@@ -54,6 +59,30 @@ pub trait Json<'a>: Copy {
     fn skip(&mut self) -> Parsed<()>;
     /// Checks that the document ends here.
     fn finish(&mut self) -> Parsed<()>;
+
+    /// Whether a string is the first of two words, if it is either.
+    #[inline(always)]
+    fn either<const A: usize, const B: usize>(&mut self, first: &[u8; A], second: &[u8; B]) -> Parsed<Option<bool>> {
+        Ok(self.string()?.and_then(|word| (word == first || word == second).then_some(word == first)))
+    }
+
+    /// From a value, finds the value of a later key of the same object. Venues send what a body means before the
+    /// body, and this serves when they do not.
+    #[cold]
+    fn later(mut self, mut members: Members, key: &[u8]) -> Parsed<Option<Self>> {
+        loop {
+            self.skip()?;
+            self.next_member(&mut members)?;
+            if !members.is_open() || self.any_key()? == key {
+                return Ok(members.is_open().then_some(self));
+            }
+        }
+    }
+
+    #[cold]
+    fn later_string(self, members: Members, key: &[u8]) -> Parsed<Option<&'a [u8]>> {
+        self.later(members, key)?.map_or(Ok(None), |mut value| value.string())
+    }
 
     /// A whole number, bare or in a string.
     #[inline(always)]

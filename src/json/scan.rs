@@ -68,7 +68,10 @@ pub fn level_array(scanner: impl Scanner, bytes: &[u8], at: usize, levels: &mut 
             if let Some(next) = after(bytes, end, b"],[\"") {
                 break next;
             }
-            let Some(further) = after(bytes, end, b",\"") else { return after(bytes, end, b"]]") };
+            // OKX always puts a zero third.
+            let Some(further) = after(bytes, end, b",\"0\",\"").or_else(|| after(bytes, end, b",\"")) else {
+                return after(bytes, end, b"]]");
+            };
             end = scanner.string_end(bytes, further)? + 1;
         };
     }

@@ -2,7 +2,7 @@
 
 use simd_json::{Node, StaticNode, Tape};
 
-use super::{Json, Layout, Malformed, Parsed, Scope, Shape};
+use super::{Json, Layout, Malformed, Members, Parsed, Scope, Shape};
 use crate::market::{Decimal, Level};
 
 const MAX_DEPTH: usize = 64;
@@ -101,13 +101,24 @@ impl<'a> Json<'a> for Nodes<'_, 'a> {
         }
     }
 
-    fn object(&mut self) -> Parsed<Scope> {
+    fn members(&mut self) -> Parsed<Members> {
         let Some(Node::Object { len, .. }) = self.enter() else { return Err(Malformed("expected an object")) };
-        Ok(Scope(len))
+        Ok(Members { left: len, ahead: 0 })
     }
 
-    fn key(&mut self, object: &mut Scope) -> Parsed<Option<&'a [u8]>> {
-        if self.element(object)? { self.string() } else { Ok(None) }
+    fn take_key<const N: usize>(&mut self, members: &Members, key: &[u8; N]) -> bool {
+        members.is_open()
+            && matches!(self.0.first(), Some(Node::String(next)) if next.as_bytes() == key)
+            && self.enter().is_some()
+    }
+
+    fn any_key(&mut self) -> Parsed<&'a [u8]> {
+        self.string()?.ok_or(Malformed("expected a key"))
+    }
+
+    fn next_member(&mut self, members: &mut Members) -> Parsed<()> {
+        members.left -= 1;
+        Ok(())
     }
 
     fn array(&mut self) -> Parsed<Scope> {

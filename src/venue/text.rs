@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::market::{Decimal, MAX_TIME, SECOND};
+use crate::market::{Decimal, MAX_TIME, POWERS_OF_TEN, SECOND};
 
 /// Milliseconds, or microseconds, since the epoch. No date that matters is valid in both.
 #[inline(always)]
@@ -26,7 +26,7 @@ impl TimeParser {
     pub fn parse(&mut self, text: &[u8]) -> Option<i64> {
         if let Some((second, [b'.', fraction @ .., b'Z'])) = text.split_first_chunk()
             && *second == self.second
-            && let Some(nanoseconds) = fraction_of_second(fraction)
+            && let Some(nanoseconds) = fraction_of_second(&text[..text.len() - 1], fraction.len())
         {
             return Some(self.second_began + nanoseconds);
         }
@@ -44,21 +44,20 @@ impl TimeParser {
     }
 }
 
+/// The nanoseconds that the last `len` bytes of `text` spell, eight digits at a time.
 #[inline(always)]
-fn fraction_of_second(digits: &[u8]) -> Option<i64> {
-    let mut nanoseconds = 0;
-    for digit in digits.iter().take(9).map(|byte| byte.wrapping_sub(b'0')) {
-        nanoseconds = nanoseconds * 10 + i64::from(Some(digit).filter(|&digit| digit < 10)?);
+fn fraction_of_second(text: &[u8], len: usize) -> Option<i64> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let ninth = if len == 9 { char::from(text[text.len() - 9]).to_digit(10)? } else { 0 };
+    let kept = u64::MAX.checked_shl(8 * 8_u32.saturating_sub(len as u32)).filter(|_| len <= 9)?;
+    let digits = (u64::from_le_bytes(*text.last_chunk()?) ^ (0x30 * ONES)) & kept;
+    if (digits | digits.wrapping_add(0x76 * ONES)) & (0x80 * ONES) != 0 {
+        return None;
     }
-    (1..=9).contains(&digits.len()).then(|| nanoseconds * crate::market::POWERS_OF_TEN[9 - digits.len()])
-}
-
-/// Whether `word` is the first of two words, if it is either.
-#[inline(always)]
-pub fn which<const A: usize, const B: usize>(word: Option<&[u8]>, first: &[u8; A], second: &[u8; B]) -> Option<bool> {
-    let word = word?;
-    let is_first = word.as_array() == Some(first);
-    (is_first || word.as_array() == Some(second)).then_some(is_first)
+    let twos = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    let eight = fours.wrapping_mul(10_000 << 32 | 1) >> 32;
+    Some((i64::from(ninth) * 100_000_000 + eight as i64) * POWERS_OF_TEN[9 - len])
 }
 
 pub fn decimal(text: &str) -> Option<Decimal> {

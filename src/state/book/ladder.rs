@@ -21,6 +21,9 @@ const UNUSED: Key = Key::MAX;
 /// A full leaf with no more levels than this drops its deleted ones instead of splitting.
 const SPLIT_ABOVE: u32 = 22;
 
+/// A snapshot leaves the rest of each leaf for levels to come.
+const FILLED_SLOTS: usize = 24;
+
 #[derive(Clone, Serialize, Deserialize)]
 #[repr(C, align(64))]
 struct Leaf {
@@ -77,6 +80,25 @@ impl Ladder {
         self.leaves.truncate(1);
         self.free_leaves.clear();
         (self.entries[0], self.leaves[0]) = (Entry { leaf: 0, live: 0 }, Leaf::EMPTY);
+    }
+
+    /// Adds levels to an empty ladder, without a search for each. They must ascend, and none may be zero.
+    pub fn fill(&mut self, ascending: impl ExactSizeIterator<Item = (Key, Decimal)>) {
+        self.leaves.reserve(ascending.len() / FILLED_SLOTS * 5 / 4);
+        let mut place = 0;
+        for (key, size) in ascending {
+            if place == FILLED_SLOTS {
+                self.floors.push(key);
+                self.entries.push(Entry { leaf: self.leaves.len() as u32, live: 0 });
+                self.leaves.push(Leaf::EMPTY);
+                place = 0;
+            }
+            let last = self.entries.len() - 1;
+            (self.leaves[last].keys[place], self.leaves[last].sizes[place]) = (key, size);
+            self.entries[last].live |= 1 << place;
+            place += 1;
+        }
+        self.free_leaves.reserve(self.leaves.capacity());
     }
 
     /// Sets the size at `key`, and gives the change in the number of levels: −1, 0 or 1.

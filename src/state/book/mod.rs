@@ -42,8 +42,12 @@ impl Horizon {
     /// Whether the last update reached within it.
     #[inline(always)]
     fn is_disturbed(&self, book: &Book) -> bool {
-        (book.sides[0].best_touched > self.0[0].map(|key| key - 1))
-            | (book.sides[1].best_touched > self.0[1].map(|key| key - 1))
+        self.is_reached(book, 0) | self.is_reached(book, 1)
+    }
+
+    #[inline(always)]
+    fn is_reached(&self, book: &Book, side: usize) -> bool {
+        book.sides[side].best_touched > self.0[side].map(|key| key - 1)
     }
 }
 
@@ -76,13 +80,7 @@ impl Book {
         for ((side, levels), sign) in self.sides.iter_mut().zip(sides).zip(SIDE_SIGNS) {
             side.ladder.clear();
             (side.levels, side.edge, side.best_touched) = (0, None, Some(Key::MAX));
-            let mut worst = Key::MAX;
-            // Venues send the best first, and a ladder grows most cheaply towards its best.
-            for level in levels.iter().rev() {
-                let key = key_of(level.price, self.price_decimals, sign).ok_or(OutOfRange)?;
-                side.levels += side.ladder.set(key, level.size);
-                worst = worst.min(key);
-            }
+            let worst = side.load(levels, self.price_decimals, sign).ok_or(OutOfRange)?;
             if matches!(depth, Depth::CutAt(limit) if levels.len() >= limit.max(1) as usize) {
                 side.edge = Some(Edge { key: worst, levels_inside: side.levels, levels_at_snapshot: side.levels });
             }
@@ -184,6 +182,24 @@ impl Book {
 }
 
 impl Side {
+    /// Fills an empty side, and gives its worst key. `None` if a price does not fit the scale.
+    fn load(&mut self, levels: &[Level], decimals: u32, sign: i64) -> Option<Key> {
+        let (mut worst, mut is_best_first) = (Key::MAX, true);
+        for level in levels {
+            let key = key_of(level.price, decimals, sign)?;
+            is_best_first &= key < worst && level.size.is_positive();
+            worst = worst.min(key);
+        }
+        if is_best_first {
+            self.ladder
+                .fill(levels.iter().rev().map(|level| (key_of(level.price, decimals, sign).unwrap_or(0), level.size)));
+            self.levels = levels.len() as i32;
+        } else {
+            self.apply(levels, decimals, sign);
+        }
+        Some(worst)
+    }
+
     /// Venues do not all delete the levels that leave their window, and would never update them again.
     #[inline(always)]
     fn cut_to(&mut self, window: u32) {
@@ -198,8 +214,15 @@ impl Side {
 
     /// Stops at a price that does not fit the scale, and gives its place.
     fn apply(&mut self, levels: &[Level], decimals: u32, sign: i64) -> Option<usize> {
-        let (groups, _) = levels.as_chunks::<4>();
-        let done = 4 * groups.iter().take_while(|group| self.apply_group(group, decimals, sign).is_some()).count();
+        let mut done = 0;
+        while let [first, second, ..] = levels[done..] {
+            // Setting the last level again changes nothing, and costs less than a search on its own.
+            let or_last = |offset: usize| levels[(done + offset).min(levels.len() - 1)];
+            if self.apply_group(&[first, second, or_last(2), or_last(3)], decimals, sign).is_none() {
+                break;
+            }
+            done = levels.len().min(done + 4);
+        }
         let misfit = levels[done..].iter().position(|&level| self.apply_group(&[level], decimals, sign).is_none());
         misfit.map(|place| done + place)
     }

@@ -2,13 +2,13 @@
 
 use tickwell_tables::rows::flags;
 
-use super::channel;
-use crate::json::{Json, Layout, Malformed, Parsed, Scope, Shape};
+use super::{channel, perpetual};
+use crate::json::{Json, Layout, Malformed, Parsed, Shape, each_member};
 use crate::market::{
-    BookUpdate, Channel, Decimal, Event, Funding, Level, MAX_TIME_LEAD, MessageKind, Sequence, Span, Top, Trade,
+    BookUpdate, Channel, Decimal, Event, Level, MAX_TIME_LEAD, MessageKind, Sequence, Span, Top, Trade,
 };
 use crate::venue::Output;
-use crate::venue::text::{nanoseconds, which};
+use crate::venue::text::nanoseconds;
 
 /// USD-M merges the fills of this long into one aggregated trade.
 const FUTURES_AGGREGATION_MS: u16 = 100;
@@ -60,7 +60,7 @@ impl Layout for Frame<'_, '_> {
         }
         json.finish()?;
         match fields.channel() {
-            Some(Channel::Funding | Channel::Liquidations) => perpetual(whole, self.out),
+            Some(Channel::Funding | Channel::Liquidations) => perpetual::decode(whole, self.out),
             Some(channel) => self.emit(channel, &fields),
             None => {
                 other(fields.error, fields.event, fields.stream, fields.is_reply, self.out);
@@ -73,50 +73,55 @@ impl Layout for Frame<'_, '_> {
 impl<'a> Fields<'a> {
     #[inline(always)]
     fn read(&mut self, json: &mut impl Json<'a>, out: &mut Output) -> Parsed<()> {
-        let mut scope = json.object()?;
-        let mut wrapper: Option<Scope> = None;
-        loop {
-            let Some(key) = json.key(&mut scope)? else {
-                let Some(outer) = wrapper.take() else { return Ok(()) };
-                scope = outer;
-                continue;
-            };
-            match key {
+        let (mut members, mut wrapper) = (json.members()?, None);
+        'object: loop {
+            // Some keys stand twice, so that quotes, trades and deltas each find theirs in order.
+            each_member!(json, members, {
+                b"stream" => self.stream = json.string()?,
+                b"data" | b"error" => {
+                    if wrapper.is_none() && json.shape() == Shape::Object {
+                        wrapper = Some(std::mem::replace(&mut members, json.members()?));
+                        continue 'object;
+                    }
+                    json.skip()?
+                },
                 b"e" => self.event = json.string()?,
-                b"s" => self.symbol = json.string()?,
+                b"u" => self.last_id = json.unsigned()?,
                 b"E" => self.sent = json.unsigned()?,
                 b"T" => self.happened = json.unsigned()?,
+                b"s" => self.symbol = json.string()?,
                 b"U" => self.first_id = json.unsigned()?,
                 b"u" => self.last_id = json.unsigned()?,
                 b"pu" => self.previous_id = json.unsigned()?,
-                b"b" | b"a" if json.shape() == Shape::Array => {
-                    let side = Some(out.side(json)?);
-                    if key == b"b" { self.bids = side } else { self.asks = side }
-                }
-                b"b" => self.bid_price = json.decimal()?,
+                b"b" => match json.shape() {
+                    Shape::Array => self.bids = Some(out.side(json)?),
+                    _ => self.bid_price = json.decimal()?,
+                },
                 b"B" => self.bid_size = json.decimal()?,
-                b"a" if json.shape() == Shape::String => self.ask_price = json.decimal()?,
-                b"a" => self.aggregate_id = json.unsigned()?,
+                b"a" => match json.shape() {
+                    Shape::Array => self.asks = Some(out.side(json)?),
+                    Shape::String => self.ask_price = json.decimal()?,
+                    _ => self.aggregate_id = json.unsigned()?,
+                },
                 b"A" => self.ask_size = json.decimal()?,
                 b"t" => self.fill_id = json.unsigned()?,
                 b"p" => self.price = json.decimal()?,
                 b"q" => self.size = json.decimal()?,
-                b"m" => self.buyer_made = json.boolean()?,
                 b"X" => self.fill_type = json.string()?,
-                b"stream" => self.stream = json.string()?,
-                b"data" | b"error" if wrapper.is_none() && json.shape() == Shape::Object => {
-                    wrapper = Some(std::mem::replace(&mut scope, json.object()?));
-                }
-                b"msg" => self.error = json.string()?,
-                _ => {
-                    match key {
-                        b"M" | b"f" | b"l" | b"nq" | b"st" | b"ps" | b"code" | b"id" => {}
-                        b"result" => self.is_reply = true,
-                        _ => (self.unknown_key, self.unknown_keys) = (key, self.unknown_keys + 1),
-                    }
-                    json.skip()?;
-                }
-            }
+                b"T" => self.happened = json.unsigned()?,
+                b"E" => self.sent = json.unsigned()?,
+                b"m" => self.buyer_made = json.boolean()?,
+                b"M" | b"ps" | b"st" | b"nq" | b"f" | b"l" => json.skip()?,
+                else key => match key {
+                    b"msg" => self.error = json.string()?,
+                    b"code" | b"id" => json.skip()?,
+                    b"result" => self.is_reply = json.skip().map(|()| true)?,
+                    _ => (self.unknown_key, self.unknown_keys) = json.skip().map(|()| (key, self.unknown_keys + 1))?,
+                },
+            });
+            let Some(outer) = wrapper.take() else { return Ok(()) };
+            members = outer;
+            json.next_member(&mut members)?;
         }
     }
 
@@ -232,39 +237,4 @@ fn other(error: Option<&[u8]>, event: Option<&[u8]>, stream: Option<&[u8]>, is_r
         _ if is_reply => {}
         _ => out.skipped(stream.or(event).unwrap_or(b"a message of no known type"), 1),
     }
-}
-
-/// Reads a mark price or a liquidation afresh: they are rare, and give the same letters other meanings.
-#[cold]
-fn perpetual<'a>(mut json: impl Json<'a>, out: &mut Output) -> Parsed<()> {
-    let (mut symbol, mut sent, mut time, mut bought, mut size) = (None, None, None, None, None);
-    let (mut values, mut price, mut is_order) = ([f64::NAN; 3], None, false);
-    let (mut scopes, mut depth) = ([Some(json.object()?), None, None], 0);
-    while let Some(scope) = &mut scopes[depth] {
-        match json.key(scope)? {
-            None => (scopes[depth], depth) = (None, depth.saturating_sub(1)),
-            Some(key @ (b"data" | b"o")) if depth < 2 && json.shape() == Shape::Object => {
-                (depth, is_order) = (depth + 1, is_order || key == b"o");
-                scopes[depth] = Some(json.object()?);
-            }
-            Some(b"s") => symbol = json.string()?,
-            Some(b"E") => sent = json.unsigned()?.and_then(nanoseconds),
-            Some(b"T") => time = json.unsigned()?.filter(|&time| time > 0).and_then(nanoseconds),
-            Some(b"p") => values[0] = json.approximate()?,
-            Some(b"i") => values[1] = json.approximate()?,
-            Some(b"r") => values[2] = json.approximate()?,
-            Some(b"S") => bought = which(json.string()?, b"BUY", b"SELL"),
-            // The mean price and the size filled so far.
-            Some(b"ap") => price = json.decimal()?,
-            Some(b"z") => size = json.decimal()?,
-            Some(_) => json.skip()?,
-        }
-    }
-    let Some(slot) = out.slot(symbol.ok_or(Malformed("no symbol `s`"))?) else { return Ok(()) };
-    let event = match is_order {
-        true => Trade::fill(Some(0), time, price, size, bought).map(|order| Event::Liquidation(slot, order)),
-        false => sent.map(|sent| Event::Funding(slot, Funding { time: sent, values, next_time: time })),
-    };
-    out.push(MessageKind::Other, event.ok_or(Malformed("a mark price or a liquidation is incomplete"))?);
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod frame;
 mod metadata;
+mod perpetual;
 mod rest;
 
 use super::text::{escaped, is_misspelled, query, resource, salvage, split_joined};

@@ -2,7 +2,7 @@
 
 use tickwell_tables::rows::flags;
 
-use crate::json::{Json, Layout, Malformed, Parsed, Parser};
+use crate::json::{Json, Layout, Malformed, Parsed, Parser, each_member};
 use crate::market::{BookUpdate, Depth, Event, EventKind, MessageKind, Slot, Trade};
 use crate::venue::Output;
 use crate::venue::text::nanoseconds;
@@ -26,16 +26,13 @@ impl Layout for Snapshot<'_, '_> {
     fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
         self.out.restart();
         let (mut sequence_id, mut time, mut bids, mut asks) = (None, None, None, None);
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"lastUpdateId" => sequence_id = json.unsigned()?,
-                b"T" => time = json.unsigned()?.and_then(nanoseconds),
-                b"bids" => bids = Some(self.out.side(json)?),
-                b"asks" => asks = Some(self.out.side(json)?),
-                _ => json.skip()?,
-            }
-        }
+        each_member!(json, {
+            b"lastUpdateId" => sequence_id = json.unsigned()?,
+            b"T" => time = json.unsigned()?.and_then(nanoseconds),
+            b"bids" => bids = Some(self.out.side(json)?),
+            b"asks" => asks = Some(self.out.side(json)?),
+            else _ => json.skip()?,
+        });
         json.finish()?;
         let (Some(update_id), Some(bids), Some(asks)) = (sequence_id, bids, asks) else {
             return Err(Malformed("a snapshot lacks `lastUpdateId`, `bids` or `asks`"));
@@ -62,17 +59,14 @@ impl Layout for Trades<'_, '_> {
         let mut array = json.array()?;
         while json.element(&mut array)? {
             let (mut id, mut time, mut price, mut size, mut bought) = (None, None, None, None, None);
-            let mut object = json.object()?;
-            while let Some(key) = json.key(&mut object)? {
-                match key {
-                    b"id" | b"a" => id = json.unsigned()?,
-                    b"time" | b"T" => time = json.unsigned()?.and_then(nanoseconds),
-                    b"price" | b"p" => price = json.decimal()?,
-                    b"qty" | b"q" => size = json.decimal()?,
-                    b"isBuyerMaker" | b"m" => bought = json.boolean()?.map(|buyer_made| !buyer_made),
-                    _ => json.skip()?,
-                }
-            }
+            each_member!(json, {
+                b"id" | b"a" => id = json.unsigned()?,
+                b"time" | b"T" => time = json.unsigned()?.and_then(nanoseconds),
+                b"price" | b"p" => price = json.decimal()?,
+                b"qty" | b"q" => size = json.decimal()?,
+                b"isBuyerMaker" | b"m" => bought = json.boolean()?.map(|buyer_made| !buyer_made),
+                else _ => json.skip()?,
+            });
             let trade = Trade::fill(id, time, price, size, bought).ok_or(Malformed("a past trade is incomplete"))?;
             self.out.trade(self.slot, Trade { flags: if self.aggregated { flags::AGGREGATED } else { 0 }, ..trade });
         }

@@ -2,10 +2,10 @@
 
 use tickwell_tables::rows::flags;
 
-use crate::json::{Json, Layout, Malformed, Members, Parsed};
+use crate::json::{Json, Layout, Malformed, Parsed, each_member};
 use crate::market::{BookUpdate, Depth, Event, Funding, MessageKind, Sequence, Slot, Span, Top, Trade};
 use crate::venue::Output;
-use crate::venue::text::{nanoseconds, which};
+use crate::venue::text::nanoseconds;
 
 pub struct Frame<'a, 'out> {
     pub out: &'a mut Output<'out>,
@@ -57,21 +57,22 @@ impl Layout for Frame<'_, '_> {
         self.out.restart();
         let (mut name, mut is_snapshot, mut sent, mut matched) = (None, None, None, None);
         let (mut body, mut success, mut text) = (Body::Nothing, None, None);
-        let mut members = Members::of(json)?;
-        while let Some(key) = members.next(json)? {
-            match key {
-                b"topic" => name = json.string()?,
-                b"type" => is_snapshot = which(json.string()?, b"snapshot", b"delta"),
-                b"ts" => sent = json.whole()?.and_then(nanoseconds),
-                b"cts" => matched = json.whole()?.and_then(nanoseconds),
-                b"data" if name.is_none() && members.defer(key, json)? => {}
-                b"data" => body = self.data(name.unwrap_or_default(), json)?,
-                b"success" => success = json.boolean()?,
-                b"ret_msg" => text = json.string()?,
-                b"cs" | b"op" | b"conn_id" | b"req_id" | b"args" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        let mut members = json.members()?;
+        each_member!(json, members, {
+            b"topic" => name = json.string()?,
+            b"type" => is_snapshot = json.either(b"snapshot", b"delta")?,
+            b"ts" => sent = json.whole()?.and_then(nanoseconds),
+            b"data" => {
+                let name = if name.is_some() { name } else { json.later_string(members, b"topic")? };
+                body = self.data(name.unwrap_or_default(), json)?
+            },
+            b"cts" => matched = json.whole()?.and_then(nanoseconds),
+            b"cs" => json.skip()?,
+            b"success" => success = json.boolean()?,
+            b"ret_msg" => text = json.string()?,
+            b"op" | b"conn_id" | b"req_id" | b"args" => json.skip()?,
+            else key => self.out.skip(key, json)?,
+        });
         json.finish()?;
         self.out.message.envelope.send_time = sent;
         match body {
@@ -115,17 +116,14 @@ impl Frame<'_, '_> {
     #[inline(always)]
     fn levels<'a>(&mut self, slot: Slot, depth: u32, json: &mut impl Json<'a>) -> Parsed<Body> {
         let (mut bids, mut asks, mut number, mut order) = (None, None, None, None);
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"b" => bids = Some(self.out.side(json)?),
-                b"a" => asks = Some(self.out.side(json)?),
-                b"u" => number = json.unsigned()?,
-                b"seq" => order = json.unsigned()?,
-                b"s" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        each_member!(json, {
+            b"s" => json.skip()?,
+            b"b" => bids = Some(self.out.side(json)?),
+            b"a" => asks = Some(self.out.side(json)?),
+            b"u" => number = json.unsigned()?,
+            b"seq" => order = json.unsigned()?,
+            else key => self.out.skip(key, json)?,
+        });
         match (bids, asks, number, order) {
             (Some(bids), Some(asks), Some(number), Some(order)) => {
                 Ok(Body::Book { slot, depth, bids, asks, number, order })
@@ -156,20 +154,19 @@ impl Frame<'_, '_> {
     fn trade<'a>(&mut self, slot: Slot, is_liquidation: bool, json: &mut impl Json<'a>) -> Parsed<()> {
         let (mut id, mut time, mut price, mut size, mut bought) = (is_liquidation.then_some(0), None, None, None, None);
         let mut flags = 0;
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"T" => time = json.whole()?.and_then(nanoseconds),
-                b"S" => bought = which(json.string()?, b"Buy", b"Sell"),
-                b"v" => size = json.decimal()?,
-                b"p" => price = json.decimal()?,
-                b"i" => id = json.string()?.map(trade_id),
-                b"BT" => flags |= if json.boolean()? == Some(true) { flags::BLOCK } else { 0 },
-                b"RPI" => flags |= if json.boolean()? == Some(true) { flags::RETAIL } else { 0 },
-                b"s" | b"L" | b"seq" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        each_member!(json, {
+            b"T" => time = json.whole()?.and_then(nanoseconds),
+            b"s" => json.skip()?,
+            b"S" => bought = json.either(b"Buy", b"Sell")?,
+            b"v" => size = json.decimal()?,
+            b"p" => price = json.decimal()?,
+            b"L" => json.skip()?,
+            b"i" => id = json.string()?.map(trade_id),
+            b"BT" => flags |= if json.boolean()? == Some(true) { flags::BLOCK } else { 0 },
+            b"RPI" => flags |= if json.boolean()? == Some(true) { flags::RETAIL } else { 0 },
+            b"seq" => json.skip()?,
+            else key => self.out.skip(key, json)?,
+        });
         let trade = Trade::fill(id, time, price, size, bought)
             .ok_or(Malformed("a trade lacks a valid `i`, `p`, `v`, `S` or `T`"))?;
         if is_liquidation {
@@ -194,15 +191,12 @@ fn trade_id(text: &[u8]) -> u64 {
 #[inline(always)]
 fn ticker<'a>(json: &mut impl Json<'a>) -> Parsed<Funding> {
     let mut funding = Funding { time: 0, values: [f64::NAN; 3], next_time: None };
-    let mut object = json.object()?;
-    while let Some(key) = json.key(&mut object)? {
-        match key {
-            b"markPrice" => funding.values[0] = json.approximate()?,
-            b"indexPrice" => funding.values[1] = json.approximate()?,
-            b"fundingRate" => funding.values[2] = json.approximate()?,
-            b"nextFundingTime" => funding.next_time = json.whole()?.filter(|&time| time > 0).and_then(nanoseconds),
-            _ => json.skip()?,
-        }
-    }
+    each_member!(json, {
+        b"markPrice" => funding.values[0] = json.approximate()?,
+        b"indexPrice" => funding.values[1] = json.approximate()?,
+        b"fundingRate" => funding.values[2] = json.approximate()?,
+        b"nextFundingTime" => funding.next_time = json.whole()?.filter(|&time| time > 0).and_then(nanoseconds),
+        else _ => json.skip()?,
+    });
     Ok(funding)
 }

@@ -3,11 +3,11 @@
 use serde::Deserialize;
 
 use super::{Match, Product, SYMBOLS_PER_SOCKET, history, page, read_symbol};
-use crate::json::{Json, Layout, Malformed, Members, Parsed, Parser};
+use crate::json::{Json, Layout, Malformed, Parsed, Parser, each_member};
 use crate::market::{
     BookUpdate, Channel, Depth, Event, Listing, MessageKind, MissingTrades, SECOND, Sequence, Span, Trade,
 };
-use crate::venue::text::{escaped, resource, salvage, which};
+use crate::venue::text::{escaped, resource, salvage};
 use crate::venue::{Blame, Output, Page, RestCall, Socket, Stream, Subscription, Traits, Venue};
 
 pub struct Advanced;
@@ -93,28 +93,22 @@ impl Layout for Frame<'_, '_> {
     fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
         self.out.restart();
         let (mut channel, mut sent, mut number, mut error) = (None, None, None, None);
-        let mut members = Members::of(json)?;
-        while let Some(key) = members.next(json)? {
-            match key {
-                b"channel" => channel = json.string()?,
-                b"timestamp" => sent = self.out.time(json)?,
-                b"sequence_num" => number = json.unsigned()?,
-                b"events" if (channel.is_none() || sent.is_none()) && members.defer(key, json)? => {}
-                b"events" => match channel.unwrap_or_default() {
-                    b"l2_data" | b"market_trades" => {
-                        let mut array = json.array()?;
-                        while json.element(&mut array)? {
-                            self.event(sent, json)?;
-                        }
-                    }
-                    b"heartbeats" | b"subscriptions" => json.skip()?,
-                    unknown => self.out.skip(unknown, json)?,
-                },
-                b"message" => error = json.string()?,
-                b"type" | b"client_id" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        let mut members = json.members()?;
+        each_member!(json, members, {
+            b"channel" => channel = json.string()?,
+            b"timestamp" => sent = self.out.time(json)?,
+            b"sequence_num" => number = json.unsigned()?,
+            b"events" => {
+                if channel.is_none() || sent.is_none() {
+                    channel = channel.or(json.later_string(members, b"channel")?);
+                    sent = sent.or(self.out.parse_time(json.later_string(members, b"timestamp")?));
+                }
+                self.events(channel.unwrap_or_default(), sent, json)?
+            },
+            b"message" => error = json.string()?,
+            b"type" | b"client_id" => json.skip()?,
+            else key => self.out.skip(key, json)?,
+        });
         json.finish()?;
         self.out.message.envelope.send_time = sent;
         match (number, error) {
@@ -128,19 +122,35 @@ impl Layout for Frame<'_, '_> {
 
 impl Frame<'_, '_> {
     #[inline(always)]
+    fn events<'a>(&mut self, channel: &[u8], sent: Option<i64>, json: &mut impl Json<'a>) -> Parsed<()> {
+        match channel {
+            b"l2_data" | b"market_trades" => {}
+            b"heartbeats" | b"subscriptions" => return json.skip(),
+            unknown => return self.out.skip(unknown, json),
+        }
+        let mut array = json.array()?;
+        while json.element(&mut array)? {
+            self.event(sent, json)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     fn event<'a>(&mut self, sent: Option<i64>, json: &mut impl Json<'a>) -> Parsed<()> {
         let (mut is_snapshot, mut symbol, mut levels) = (None, None, None);
-        let mut members = Members::of(json)?;
-        while let Some(key) = members.next(json)? {
-            match key {
-                b"type" => is_snapshot = which(json.string()?, b"snapshot", b"update"),
-                b"product_id" => symbol = json.string()?,
-                b"updates" => levels = Some(self.levels(json)?),
-                b"trades" if is_snapshot.is_none() && members.defer(key, json)? => {}
-                b"trades" => self.trades(is_snapshot.ok_or(Malformed("an event lacks its `type`"))?, json)?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        let mut members = json.members()?;
+        each_member!(json, members, {
+            b"type" => is_snapshot = json.either(b"snapshot", b"update")?,
+            b"product_id" => symbol = json.string()?,
+            b"updates" => levels = Some(self.levels(json)?),
+            b"trades" => {
+                if is_snapshot.is_none() {
+                    is_snapshot = json.later_string(members, b"type")?.map(|kind| kind == b"snapshot");
+                }
+                self.trades(is_snapshot.ok_or(Malformed("an event lacks its `type`"))?, json)?
+            },
+            else key => self.out.skip(key, json)?,
+        });
         let Some(([bids, asks], happened)) = levels else { return Ok(()) };
         let (is_snapshot, symbol) =
             is_snapshot.zip(symbol).ok_or(Malformed("a book event lacks `type` or `product_id`"))?;
@@ -161,16 +171,14 @@ impl Frame<'_, '_> {
     fn levels<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<([Span; 2], Option<i64>)> {
         let (start, mut time, mut array) = (self.out.begin_mixed(), None, json.array()?);
         while json.element(&mut array)? {
-            let (mut is_bid, mut price, mut size, mut object) = (None, None, None, json.object()?);
-            while let Some(key) = json.key(&mut object)? {
-                match key {
-                    b"side" => is_bid = which(json.string()?, b"bid", b"offer"),
-                    b"event_time" => time = json.string()?,
-                    b"price_level" => price = json.decimal()?,
-                    b"new_quantity" => size = json.decimal()?,
-                    _ => self.out.skip(key, json)?,
-                }
-            }
+            let (mut is_bid, mut price, mut size) = (None, None, None);
+            each_member!(json, {
+                b"side" => is_bid = json.either(b"bid", b"offer")?,
+                b"event_time" => time = json.string()?,
+                b"price_level" => price = json.decimal()?,
+                b"new_quantity" => size = json.decimal()?,
+                else key => self.out.skip(key, json)?,
+            });
             self.out.level(is_bid.ok_or(Malformed("a level is neither `bid` nor `offer`"))?, price, size)?;
         }
         Ok((self.out.mixed_sides(start), self.out.parse_time(time)))

@@ -1,9 +1,9 @@
 //! The Exchange feed. It sends each trade at once, and has nothing that would show a lost book update.
 
-use super::{Match, SYMBOLS_PER_SOCKET, TRAITS, history, page, read_symbol};
-use crate::json::{Json, Layout, Malformed, Parsed, Parser};
+use super::{Match, SYMBOLS_PER_SOCKET, TRAITS, history, page, read_symbol, taker_bought};
+use crate::json::{Json, Layout, Malformed, Parsed, Parser, each_member};
 use crate::market::{BookUpdate, Channel, Depth, Event, Listing, MessageKind, MissingTrades, Sequence, Span};
-use crate::venue::text::{escaped, resource, salvage, which};
+use crate::venue::text::{escaped, resource, salvage};
 use crate::venue::{Blame, Output, Page, RestCall, Socket, Stream, Subscription, Traits, Venue};
 
 pub struct Exchange;
@@ -75,23 +75,25 @@ impl Layout for Frame<'_, '_> {
         out.restart();
         let (mut kind, mut fields, mut sides, mut errors) = (None, Match::default(), [None; 2], [None; 2]);
         let (mut unknown_key, mut unknown_keys) = (&b""[..], 0);
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"type" => kind = json.string()?,
-                b"changes" => sides = changes(json, out)?.map(Some),
-                _ if fields.take(key, json, out)? => {}
-                b"bids" | b"asks" => sides[usize::from(key == b"asks")] = Some(out.side(json)?),
-                b"last_trade_id" => fields.id = json.whole()?,
-                b"message" | b"reason" => errors[usize::from(key == b"reason")] = json.string()?,
-                _ => {
-                    if !matches!(key, b"sequence" | b"maker_order_id" | b"taker_order_id") {
-                        (unknown_key, unknown_keys) = (key, unknown_keys + 1);
-                    }
-                    json.skip()?;
-                }
-            }
-        }
+        each_member!(json, {
+            b"type" => kind = json.string()?,
+            b"product_id" => fields.symbol = json.string()?,
+            b"changes" => sides = changes(json, out)?.map(Some),
+            b"time" => fields.time = out.time(json)?,
+            b"trade_id" | b"last_trade_id" => fields.id = json.whole()?,
+            b"side" => fields.bought = taker_bought(json)?,
+            b"size" => fields.size = json.decimal()?,
+            b"price" => fields.price = json.decimal()?,
+            b"sequence" | b"maker_order_id" | b"taker_order_id" => json.skip()?,
+            b"bids" => sides[0] = Some(out.side(json)?),
+            b"asks" => sides[1] = Some(out.side(json)?),
+            b"message" => errors[0] = json.string()?,
+            b"reason" => errors[1] = json.string()?,
+            else key => {
+                (unknown_key, unknown_keys) = (key, unknown_keys + 1);
+                json.skip()?
+            },
+        });
         json.finish()?;
         let kind = kind.unwrap_or(b"a message of no known type");
         if !matches!(kind, b"l2update" | b"match" | b"heartbeat" | b"last_match" | b"snapshot") {
@@ -141,8 +143,7 @@ fn changes<'a>(json: &mut impl Json<'a>, out: &mut Output) -> Parsed<[Span; 2]> 
     let (start, mut array) = (out.begin_mixed(), json.array()?);
     while json.element(&mut array)? {
         let mut change = json.array()?;
-        let is_bid =
-            if json.element(&mut change)? { which(json.string()?, b"buy", b"sell") } else { return Err(NOT_A_CHANGE) };
+        let is_bid = if json.element(&mut change)? { json.either(b"buy", b"sell")? } else { return Err(NOT_A_CHANGE) };
         let price = if json.element(&mut change)? { json.decimal()? } else { return Err(NOT_A_CHANGE) };
         let size = if json.element(&mut change)? { json.decimal()? } else { return Err(NOT_A_CHANGE) };
         while json.element(&mut change)? {

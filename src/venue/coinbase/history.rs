@@ -1,7 +1,7 @@
 //! Past trades: an array, which Advanced Trade wraps in `{"trades":..}`.
 
 use super::Match;
-use crate::json::{Json, Layout, Parsed, Parser, Shape};
+use crate::json::{Json, Layout, Parsed, Parser, Shape, each_member};
 use crate::market::Slot;
 use crate::venue::Output;
 use crate::venue::text::resource;
@@ -38,10 +38,10 @@ impl Layout for History<'_, '_> {
         if json.shape() == Shape::Array {
             return self.trades(json).and_then(|()| json.finish());
         }
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            if key == b"trades" { self.trades(json)? } else { json.skip()? }
-        }
+        each_member!(json, {
+            b"trades" => self.trades(json)?,
+            else _ => json.skip()?,
+        });
         json.finish()
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::text::{decimal, is_misspelled};
 use super::{Limit, Page, Traits};
-use crate::json::{Json, Malformed, Parsed};
+use crate::json::{Json, Malformed, Parsed, each_member};
 use crate::market::{Decimal, Listing, SECOND, Trade};
 use crate::venue::Output;
 
@@ -91,39 +91,20 @@ struct Match<'a> {
 }
 
 impl<'a> Match<'a> {
-    /// Reads the value of `key`, unless it is none of these fields.
-    #[inline(always)]
-    fn take(&mut self, key: &[u8], json: &mut impl Json<'a>, out: &mut Output) -> Parsed<bool> {
-        match key {
-            b"product_id" => self.symbol = json.string()?,
-            b"time" => self.time = out.time(json)?,
-            b"trade_id" => self.id = json.whole()?,
-            b"price" => self.price = json.decimal()?,
-            b"size" => self.size = json.decimal()?,
-            b"side" => {
-                self.bought = match json.string()? {
-                    Some(b"sell" | b"SELL") => Some(true),
-                    Some(b"buy" | b"BUY") => Some(false),
-                    _ => None,
-                }
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// A whole object.
     #[inline(always)]
     fn read(json: &mut impl Json<'a>, out: &mut Output) -> Parsed<Self> {
-        let (mut fields, mut object) = (Self::default(), json.object()?);
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                _ if fields.take(key, json, out)? => {}
-                b"bid" | b"ask" | b"exchange" => json.skip()?,
-                _ => out.skip(key, json)?,
-            }
-        }
-        Ok(fields)
+        let mut it = Self::default();
+        each_member!(json, {
+            b"product_id" => it.symbol = json.string()?,
+            b"trade_id" => it.id = json.whole()?,
+            b"price" => it.price = json.decimal()?,
+            b"size" => it.size = json.decimal()?,
+            b"time" => it.time = out.time(json)?,
+            b"side" => it.bought = taker_bought(json)?,
+            b"bid" | b"ask" | b"exchange" => json.skip()?,
+            else key => out.skip(key, json)?,
+        });
+        Ok(it)
     }
 
     #[inline(always)]
@@ -131,4 +112,13 @@ impl<'a> Match<'a> {
         let trade = Trade::fill(self.id, self.time, self.price, self.size, self.bought);
         trade.ok_or(Malformed("a trade lacks a valid `trade_id`, `price`, `size`, `side` or `time`"))
     }
+}
+
+#[inline(always)]
+fn taker_bought<'a>(json: &mut impl Json<'a>) -> Parsed<Option<bool>> {
+    Ok(match json.string()? {
+        Some(b"sell" | b"SELL") => Some(true),
+        Some(b"buy" | b"BUY") => Some(false),
+        _ => None,
+    })
 }

@@ -1,10 +1,9 @@
 //! `{"channel":..,"type":..,"data":[..]}`, and replies.
 
 use super::TRAITS;
-use crate::json::{Json, Layout, Malformed, Members, Parsed};
+use crate::json::{Json, Layout, Malformed, Parsed, each_member};
 use crate::market::{BookUpdate, Depth, Event, EventKind, Level, MessageKind, Sequence, Slot, Span, Top, Trade};
 use crate::venue::Output;
-use crate::venue::text::which;
 
 pub struct Frame<'a, 'out> {
     pub out: &'a mut Output<'out>,
@@ -28,21 +27,24 @@ impl Layout for Frame<'_, '_> {
     fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
         self.out.restart();
         let (mut channel, mut is_snapshot, mut reply) = (None, None, Reply::default());
-        let mut members = Members::of(json)?;
-        while let Some(key) = members.next(json)? {
-            match key {
-                b"channel" => channel = json.string()?,
-                b"type" => is_snapshot = which(json.string()?, b"snapshot", b"update"),
-                b"data" if (channel.is_none() || is_snapshot.is_none()) && members.defer(key, json)? => {}
-                b"data" => self.data(channel.unwrap_or_default(), is_snapshot, json)?,
-                b"method" => reply.method = json.string()?,
-                b"error" => reply.error = json.string()?,
-                b"symbol" => reply.symbol = json.string()?,
-                b"result" => *json = reply.read_result(*json)?,
-                b"success" | b"time_in" | b"time_out" | b"req_id" | b"warnings" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        let mut members = json.members()?;
+        each_member!(json, members, {
+            b"channel" => channel = json.string()?,
+            b"type" => is_snapshot = json.either(b"snapshot", b"update")?,
+            b"data" => {
+                if channel.is_none() || is_snapshot.is_none() {
+                    channel = channel.or(json.later_string(members, b"channel")?);
+                    is_snapshot = is_snapshot.or(json.later_string(members, b"type")?.map(|it| it == b"snapshot"));
+                }
+                self.data(channel.unwrap_or_default(), is_snapshot, json)?
+            },
+            b"method" => reply.method = json.string()?,
+            b"error" => reply.error = json.string()?,
+            b"symbol" => reply.symbol = json.string()?,
+            b"result" => *json = reply.read_result(*json)?,
+            b"success" | b"time_in" | b"time_out" | b"req_id" | b"warnings" => json.skip()?,
+            else key => self.out.skip(key, json)?,
+        });
         json.finish()?;
         if reply.method.is_some() || reply.error.is_some() {
             reply.take_effect(self.out);
@@ -54,15 +56,12 @@ impl Layout for Frame<'_, '_> {
 impl<'a> Reply<'a> {
     #[cold]
     fn read_result<J: Json<'a>>(&mut self, mut json: J) -> Parsed<J> {
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"channel" => self.channel = json.string()?,
-                b"symbol" => self.symbol = json.string()?,
-                b"depth" => self.depth = json.unsigned()?,
-                _ => json.skip()?,
-            }
-        }
+        each_member!(json, {
+            b"channel" => self.channel = json.string()?,
+            b"symbol" => self.symbol = json.string()?,
+            b"depth" => self.depth = json.unsigned()?,
+            else _ => json.skip()?,
+        });
         Ok(json)
     }
 
@@ -120,16 +119,14 @@ impl Frame<'_, '_> {
     #[inline(always)]
     fn book<'a>(&mut self, is_snapshot: bool, json: &mut impl Json<'a>) -> Parsed<Option<i64>> {
         let (mut symbol, mut sides, mut checksum, mut time) = (None, [None; 2], None, None);
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"symbol" => symbol = json.string()?,
-                b"bids" | b"asks" => sides[usize::from(key == b"asks")] = Some(self.side(json)?),
-                b"checksum" => checksum = json.unsigned()?.and_then(|checksum| checksum.try_into().ok()),
-                b"timestamp" => time = self.out.time(json)?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        each_member!(json, {
+            b"symbol" => symbol = json.string()?,
+            b"bids" => sides[0] = Some(self.side(json)?),
+            b"asks" => sides[1] = Some(self.side(json)?),
+            b"checksum" => checksum = json.unsigned()?.and_then(|checksum| checksum.try_into().ok()),
+            b"timestamp" => time = self.out.time(json)?,
+            else key => self.out.skip(key, json)?,
+        });
         let ([Some(bids), Some(asks)], Some(_)) = (sides, checksum) else {
             return Err(Malformed("a book message lacks `bids`, `asks` or `checksum`"));
         };
@@ -153,14 +150,12 @@ impl Frame<'_, '_> {
     fn side<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<Span> {
         let (start, mut array) = (self.out.level_count(), json.array()?);
         while json.element(&mut array)? {
-            let (mut price, mut size, mut object) = (None, None, json.object()?);
-            while let Some(key) = json.key(&mut object)? {
-                match key {
-                    b"price" => price = json.number()?,
-                    b"qty" => size = json.number()?,
-                    _ => self.out.skip(key, json)?,
-                }
-            }
+            let (mut price, mut size) = (None, None);
+            each_member!(json, {
+                b"price" => price = json.number()?,
+                b"qty" => size = json.number()?,
+                else key => self.out.skip(key, json)?,
+            });
             self.out.level(true, price, size)?;
         }
         Ok(Span { start, end: self.out.level_count() })
@@ -169,16 +164,15 @@ impl Frame<'_, '_> {
     #[inline(always)]
     fn ticker<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<Option<i64>> {
         let (mut symbol, mut time, mut bid, mut ask) = (None, None, [None; 2], [None; 2]);
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"symbol" => symbol = json.string()?,
-                b"bid" | b"bid_qty" => bid[usize::from(key != b"bid")] = json.number()?,
-                b"ask" | b"ask_qty" => ask[usize::from(key != b"ask")] = json.number()?,
-                b"timestamp" => time = self.out.time(json)?,
-                _ => json.skip()?,
-            }
-        }
+        each_member!(json, {
+            b"symbol" => symbol = json.string()?,
+            b"bid" => bid[0] = json.number()?,
+            b"bid_qty" => bid[1] = json.number()?,
+            b"ask" => ask[0] = json.number()?,
+            b"ask_qty" => ask[1] = json.number()?,
+            b"timestamp" => time = self.out.time(json)?,
+            else _ => json.skip()?,
+        });
         let sides = Level::quoted(bid[0], bid[1]).zip(Level::quoted(ask[0], ask[1]));
         let (bid, ask) = sides.ok_or(Malformed("a ticker lacks a valid `bid`, `bid_qty`, `ask` or `ask_qty`"))?;
         // Without a time there is no telling whether it is newer than the book.
@@ -191,19 +185,16 @@ impl Frame<'_, '_> {
     #[inline(always)]
     fn trade<'a>(&mut self, is_past: bool, json: &mut impl Json<'a>) -> Parsed<Option<i64>> {
         let (mut symbol, mut id, mut time, mut price, mut size, mut bought) = (None, None, None, None, None, None);
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"symbol" => symbol = json.string()?,
-                b"side" => bought = which(json.string()?, b"buy", b"sell"),
-                b"price" => price = json.number()?,
-                b"qty" => size = json.number()?,
-                b"trade_id" => id = json.unsigned()?,
-                b"timestamp" => time = self.out.time(json)?,
-                b"ord_type" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        each_member!(json, {
+            b"symbol" => symbol = json.string()?,
+            b"side" => bought = json.either(b"buy", b"sell")?,
+            b"price" => price = json.number()?,
+            b"qty" => size = json.number()?,
+            b"ord_type" => json.skip()?,
+            b"trade_id" => id = json.unsigned()?,
+            b"timestamp" => time = self.out.time(json)?,
+            else key => self.out.skip(key, json)?,
+        });
         let trade = Trade::fill(id, time, price, size, bought);
         let trade =
             trade.ok_or(Malformed("a trade lacks a valid `trade_id`, `price`, `qty`, `side` or `timestamp`"))?;
@@ -219,20 +210,15 @@ impl Frame<'_, '_> {
 
     #[inline(always)]
     fn status<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<Option<i64>> {
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            let system = if key == b"system" { json.string()? } else { json.skip().map(|()| None)? };
-            if let Some(system) = system {
-                let is_trading = matches!(system, b"online" | b"limit_only");
-                self.out.message.events.push(Event::VenueTrading(is_trading));
-                if !is_trading {
-                    self.out.notice(
-                        None,
-                        EventKind::Notice,
-                        format!("the venue is in {:.40}", String::from_utf8_lossy(system)),
-                    );
-                }
-            }
+        let mut system = None;
+        each_member!(json, {
+            b"system" => system = json.string()?,
+            else _ => json.skip()?,
+        });
+        let is_trading = matches!(system, None | Some(b"online" | b"limit_only"));
+        self.out.message.events.push(Event::VenueTrading(is_trading));
+        if let Some(system) = system.filter(|_| !is_trading).map(String::from_utf8_lossy) {
+            self.out.notice(None, EventKind::Notice, format!("the venue is in {system:.40}"));
         }
         Ok(None)
     }

@@ -3,10 +3,10 @@
 use tickwell_tables::rows::flags;
 
 use super::TRAITS;
-use crate::json::{Json, Layout, Malformed, Members, Parsed};
+use crate::json::{Json, Layout, Malformed, Parsed, each_member};
 use crate::market::{BookUpdate, Decimal, Depth, Event, Funding, MessageKind, Sequence, Slot, Top, Trade};
 use crate::venue::Output;
-use crate::venue::text::{nanoseconds, which};
+use crate::venue::text::nanoseconds;
 
 const ONE: Decimal = Decimal::from_trimmed(1, 0);
 const UPGRADE_NOTICE: &[u8] = b"64008";
@@ -21,37 +21,44 @@ impl Layout for Frame<'_, '_> {
     fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
         self.out.restart();
         let mut channel = self.is_history.then_some(&b"trades-all"[..]);
-        let (mut symbol, mut action, mut event, mut code, mut text) = (None, None, None, None, None);
-        let mut members = Members::of(json)?;
-        while let Some(key) = members.next(json)? {
-            match key {
-                b"arg" => {
-                    let mut arg = json.object()?;
-                    while let Some(key) = json.key(&mut arg)? {
-                        match key {
-                            b"channel" => channel = json.string()?,
-                            b"instId" => symbol = json.string()?,
-                            _ => json.skip()?,
-                        }
-                    }
+        let (mut symbol, mut is_snapshot, mut event, mut code, mut text) = (None, None, None, None, None);
+        let mut members = json.members()?;
+        each_member!(json, members, {
+            b"arg" => [channel, symbol] = argument(json)?,
+            b"action" => is_snapshot = json.either(b"snapshot", b"update")?,
+            b"data" => {
+                if channel.is_none() && let Some(mut value) = json.later(members, b"arg")? {
+                    [channel, symbol] = argument(&mut value)?;
                 }
-                b"action" => action = json.string()?,
-                b"data"
-                    if channel.is_none_or(|it| it == b"books" && action.is_none()) && members.defer(key, json)? => {}
-                b"data" => self.data(channel.unwrap_or_default(), symbol, matches!(action, Some(b"snapshot")), json)?,
-                b"event" => event = json.string()?,
-                b"code" => code = json.string()?,
-                b"msg" => text = json.string()?,
-                b"id" | b"connId" | b"channel" | b"connCount" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+                if is_snapshot.is_none() && matches!(channel, Some(b"books")) {
+                    is_snapshot = json.later_string(members, b"action")?.map(|action| action == b"snapshot");
+                }
+                self.data(channel.unwrap_or_default(), symbol, is_snapshot == Some(true), json)?
+            },
+            b"event" => event = json.string()?,
+            b"code" => code = json.string()?,
+            b"msg" => text = json.string()?,
+            b"id" | b"connId" | b"channel" | b"connCount" => json.skip()?,
+            else key => self.out.skip(key, json)?,
+        });
         json.finish()?;
         if let Some(event) = event {
             reply(event, channel, symbol, [code, text], self.out);
         }
         Ok(())
     }
+}
+
+/// The channel and the symbol.
+#[inline(always)]
+fn argument<'a>(json: &mut impl Json<'a>) -> Parsed<[Option<&'a [u8]>; 2]> {
+    let (mut channel, mut symbol) = (None, None);
+    each_member!(json, {
+        b"channel" => channel = json.string()?,
+        b"instId" => symbol = json.string()?,
+        else _ => json.skip()?,
+    });
+    Ok([channel, symbol])
 }
 
 #[cold]
@@ -117,21 +124,17 @@ impl Frame<'_, '_> {
     ) -> Parsed<()> {
         let (mut bids, mut asks, mut time, mut previous, mut last) = (None, None, None, None, None);
         let first_level = self.out.level_count() as usize;
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"asks" | b"bids" => {
-                    let side = Some(self.out.side(json)?);
-                    if key == b"bids" { bids = side } else { asks = side }
-                }
-                b"ts" => time = json.whole()?.filter(|&time| time > 0).and_then(nanoseconds),
-                b"prevSeqId" => previous = json.unsigned()?,
-                b"seqId" => last = json.unsigned()?,
-                // The checksum is a constant 0.
-                b"checksum" | b"instId" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        each_member!(json, {
+            b"asks" => asks = Some(self.out.side(json)?),
+            b"bids" => bids = Some(self.out.side(json)?),
+            b"ts" => time = json.whole()?.filter(|&time| time > 0).and_then(nanoseconds),
+            // It is a constant 0.
+            b"checksum" => json.skip()?,
+            b"prevSeqId" => previous = json.unsigned()?,
+            b"seqId" => last = json.unsigned()?,
+            b"instId" => json.skip()?,
+            else key => self.out.skip(key, json)?,
+        });
         let (Some(bids), Some(asks), Some(update_id)) = (bids, asks, last) else {
             return Err(Malformed("a book message lacks `bids`, `asks` or `seqId`"));
         };
@@ -162,21 +165,18 @@ impl Frame<'_, '_> {
     fn trade<'a>(&mut self, mut symbol: Option<&'a [u8]>, aggregated: bool, json: &mut impl Json<'a>) -> Parsed<()> {
         let (mut id, mut time, mut price, mut size, mut bought, mut count) = (None, None, None, None, None, None);
         let mut flags = if aggregated { flags::AGGREGATED } else { 0 };
-        let mut object = json.object()?;
-        while let Some(key) = json.key(&mut object)? {
-            match key {
-                b"instId" => symbol = json.string()?,
-                b"tradeId" => id = json.whole()?,
-                b"px" => price = json.decimal()?,
-                b"sz" => size = json.decimal()?,
-                b"side" => bought = side(json)?,
-                b"ts" => time = json.whole()?.and_then(nanoseconds),
-                b"count" => count = json.whole()?.and_then(|count| count.try_into().ok()),
-                b"source" => flags |= if json.whole()? == Some(1) { flags::RETAIL } else { 0 },
-                b"seqId" => json.skip()?,
-                _ => self.out.skip(key, json)?,
-            }
-        }
+        each_member!(json, {
+            b"instId" => symbol = json.string()?,
+            b"tradeId" => id = json.whole()?,
+            b"px" => price = json.decimal()?,
+            b"sz" => size = json.decimal()?,
+            b"side" => bought = json.either(b"buy", b"sell")?,
+            b"ts" => time = json.whole()?.and_then(nanoseconds),
+            b"count" => count = json.whole()?.and_then(|count| count.try_into().ok()),
+            b"source" => flags |= if json.whole()? == Some(1) { flags::RETAIL } else { 0 },
+            b"seqId" => json.skip()?,
+            else key => self.out.skip(key, json)?,
+        });
         let trade = Trade::fill(id, time, price, size, bought);
         let trade = trade.ok_or(Malformed("a trade lacks a valid `tradeId`, `px`, `sz`, `side` or `ts`"))?;
         if let Some((slot, contract)) = self.instrument(symbol)? {
@@ -191,21 +191,21 @@ impl Frame<'_, '_> {
     fn perpetual<'a, J: Json<'a>>(&mut self, channel: &[u8], mut json: J) -> Parsed<J> {
         let (mut symbol, mut time, mut funding) =
             (None, None, Funding { time: 0, values: [f64::NAN; 3], next_time: None });
-        let mut members = Members::of(&mut json)?;
-        while let Some(key) = members.next(&mut json)? {
-            match key {
-                b"instId" => symbol = json.string()?,
-                b"ts" => time = json.whole()?.and_then(nanoseconds),
-                b"markPx" => funding.values[0] = json.approximate()?,
-                b"idxPx" => funding.values[1] = json.approximate()?,
-                b"fundingRate" => funding.values[2] = json.approximate()?,
-                // `nextFundingTime` is the one after that.
-                b"fundingTime" => funding.next_time = json.whole()?.and_then(nanoseconds),
-                b"details" if symbol.is_none() && members.defer(key, &mut json)? => {}
-                b"details" => self.liquidations(symbol, &mut json)?,
-                _ => json.skip()?,
-            }
-        }
+        let mut members = json.members()?;
+        each_member!(json, members, {
+            b"instId" => symbol = json.string()?,
+            b"ts" => time = json.whole()?.and_then(nanoseconds),
+            b"markPx" => funding.values[0] = json.approximate()?,
+            b"idxPx" => funding.values[1] = json.approximate()?,
+            b"fundingRate" => funding.values[2] = json.approximate()?,
+            // `nextFundingTime` is the one after that.
+            b"fundingTime" => funding.next_time = json.whole()?.and_then(nanoseconds),
+            b"details" => {
+                let symbol = if symbol.is_some() { symbol } else { json.later_string(members, b"instId")? };
+                self.liquidations(symbol, &mut json)?
+            },
+            else _ => json.skip()?,
+        });
         if channel != b"liquidation-orders" {
             let (symbol, time) = symbol.zip(time).ok_or(Malformed("a perpetual's value lacks `instId` or `ts`"))?;
             // An index is named after the pair.
@@ -226,16 +226,13 @@ impl Frame<'_, '_> {
         let mut array = json.array()?;
         while json.element(&mut array)? {
             let (mut time, mut price, mut size, mut bought) = (None, None, None, None);
-            let mut object = json.object()?;
-            while let Some(key) = json.key(&mut object)? {
-                match key {
-                    b"bkPx" => price = json.decimal()?,
-                    b"sz" => size = json.decimal()?,
-                    b"side" => bought = side(json)?,
-                    b"ts" => time = json.whole()?.and_then(nanoseconds),
-                    _ => json.skip()?,
-                }
-            }
+            each_member!(json, {
+                b"bkPx" => price = json.decimal()?,
+                b"sz" => size = json.decimal()?,
+                b"side" => bought = json.either(b"buy", b"sell")?,
+                b"ts" => time = json.whole()?.and_then(nanoseconds),
+                else _ => json.skip()?,
+            });
             let order =
                 Trade::fill(Some(0), time, price, size, bought).ok_or(Malformed("a liquidation is incomplete"))?;
             self.out
@@ -248,11 +245,9 @@ impl Frame<'_, '_> {
 }
 
 #[inline(always)]
-fn side<'a>(json: &mut impl Json<'a>) -> Parsed<Option<bool>> {
-    Ok(which(json.string()?, b"buy", b"sell"))
-}
-
-#[inline(always)]
 fn converted(contracts: Decimal, contract: Decimal) -> Parsed<Decimal> {
+    if contract == ONE {
+        return Ok(contracts);
+    }
     contracts.checked_mul(contract).ok_or(Malformed("a size is out of range"))
 }
