@@ -1,32 +1,18 @@
 //! `[[feature]]`
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
-use super::feeds::per_instrument;
-use super::section::{Section, unknown};
-use super::value::{number, string};
+use super::library::{Feature, definitions};
+use super::section::Section;
 use crate::feed::Feed;
-use crate::formula::{self, Definition, Program};
+use crate::formula::{self, Program};
 use crate::pipeline::Plan;
-use crate::state::{QUOTES, TableId};
+use crate::state::TableId;
 
 const MAX_FEATURES: usize = 4096;
 
-/// What a column's name can be in a table's file.
-const MAX_NAME_BYTES: usize = 100;
-
 /// Of all windows of all instruments together.
 const MAX_STATE_BYTES: usize = 8 << 30;
-
-type Params = BTreeMap<String, f64>;
-
-struct Feature {
-    definition: Definition,
-    /// The formula's value in the file, quotes included.
-    span: Range<usize>,
-    per_instrument: Vec<(String, Params)>,
-}
 
 pub fn read(root: &Section, feeds: &[Feed], plan: &mut Plan) {
     let sections = root.sections("feature");
@@ -35,13 +21,8 @@ pub fn read(root: &Section, feeds: &[Feed], plan: &mut Plan) {
     }
     let mut by_input = BTreeMap::<TableId, Vec<Feature>>::new();
     for section in sections {
-        let input = section.require("input", |value| {
-            let name = string(value)?;
-            let inputs: Vec<_> = plan.tables[QUOTES.into()..].iter().map(|table| table.name.as_str()).collect();
-            plan.table_id(name).filter(|&table| table >= QUOTES).ok_or_else(|| unknown("input table", name, &inputs))
-        });
-        if let Some((input, feature)) = input.zip(read_feature(&section, feeds)) {
-            by_input.entry(input).or_default().push(feature);
+        for feature in definitions(&section, feeds, plan) {
+            by_input.entry(feature.input).or_default().push(feature);
         }
         section.finish();
     }
@@ -60,27 +41,6 @@ pub fn read(root: &Section, feeds: &[Feed], plan: &mut Plan) {
         let names: Vec<_> = features.iter().map(|feature| feature.definition.name.as_str()).collect();
         plan.add_features(input, &names, program, own);
     }
-}
-
-fn read_feature(section: &Section, feeds: &[Feed]) -> Option<Feature> {
-    let name = section.require("name", |value| match string(value)? {
-        name if name.len() > MAX_NAME_BYTES => Err(format!("longer than {MAX_NAME_BYTES} bytes")),
-        name => Ok(name.to_owned()),
-    });
-    let formula = section.require("formula", string);
-    let read_params = |section: &Section, names: Vec<&str>| -> Params {
-        names.into_iter().filter_map(|name| Some((name.to_owned(), section.get(name, number)?))).collect()
-    };
-    let params =
-        section.section("params").map(|params| read_params(&params, params.keys().collect())).unwrap_or_default();
-    let own_params = |(name, own): (String, Section)| {
-        let values = read_params(&own, params.keys().map(String::as_str).collect());
-        own.finish();
-        (name, values)
-    };
-    let per_instrument = per_instrument(section, feeds).into_iter().map(own_params).collect();
-    let definition = Definition { name: name?, formula: formula?.to_owned(), params };
-    Some(Feature { definition, span: section.span_of("formula"), per_instrument })
 }
 
 /// The program for `instrument`, which is `venue:symbol`, a bare symbol, or empty for all the others.

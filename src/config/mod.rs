@@ -4,6 +4,7 @@ mod bars;
 mod features;
 mod feeds;
 mod groups;
+mod library;
 mod problems;
 mod section;
 mod shards;

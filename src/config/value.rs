@@ -2,23 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 use toml::de::DeValue;
 
 use super::section::unknown;
-use crate::market::{Decimal, HOUR};
-
-const MAX_DURATION: i64 = 366 * 24 * HOUR;
-
-/// Nanoseconds, from text such as `250ms`, `1s`, `5m` or `1h 30m`.
-pub fn parse_duration(text: &str) -> Result<i64, String> {
-    let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let nanoseconds =
-        duration.ok().map(|duration| duration.as_nanos()).filter(|ns| (0..=MAX_DURATION.into()).contains(ns));
-    nanoseconds
-        .map(|ns| ns as i64)
-        .ok_or(format!("`{text:.40}` is not a duration such as 250ms, 1s or 5m, of up to a year"))
-}
+use crate::market::Decimal;
+pub use crate::market::parse_duration;
 
 pub(super) fn expected(what: &str, found: &DeValue) -> String {
     format!(

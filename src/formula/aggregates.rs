@@ -19,7 +19,12 @@ pub struct Total {
     sum: f64,
 }
 
-impl Aggregate<1, 1> for Total {
+impl Total {
+    pub const SUM: usize = 0;
+    pub const COUNT: usize = 1;
+}
+
+impl Aggregate<1, 2> for Total {
     const LABEL: &str = "total";
     const EMPTY: Self = Self { count: 0.0, sum: 0.0 };
 
@@ -31,8 +36,8 @@ impl Aggregate<1, 1> for Total {
         Self { count: self.count + other.count, sum: self.sum + other.sum }
     }
 
-    fn statistics(self) -> [f64; 1] {
-        [if self.count == 0.0 { f64::NAN } else { finite(self.sum) }]
+    fn statistics(self) -> [f64; 2] {
+        [if self.count == 0.0 { f64::NAN } else { finite(self.sum) }, self.count]
     }
 }
 
@@ -81,6 +86,7 @@ pub struct Spread {
 impl Spread {
     pub const MEAN: usize = 0;
     pub const STD: usize = 1;
+    pub const VARIANCE: usize = 2;
 
     fn mean_from_pivot(&self) -> f64 {
         self.sum / self.count
@@ -92,7 +98,7 @@ impl Spread {
     }
 }
 
-impl Aggregate<1, 2> for Spread {
+impl Aggregate<1, 3> for Spread {
     const LABEL: &str = "spread";
     const EMPTY: Self = Self { count: 0.0, pivot: 0.0, sum: 0.0, squares: 0.0 };
 
@@ -114,14 +120,15 @@ impl Aggregate<1, 2> for Spread {
         }
     }
 
-    fn statistics(self) -> [f64; 2] {
+    fn statistics(self) -> [f64; 3] {
         let (mean, scatter) = (self.pivot + self.mean_from_pivot(), self.scatter());
         // Testing the scatter rather than its root keeps the test off the row's longest chain of instructions.
         if !(0.0..f64::INFINITY).contains(&scatter) || self.count < 2.0 {
             std::hint::cold_path();
-            return [finite(mean), f64::NAN];
+            return [finite(mean), f64::NAN, f64::NAN];
         }
-        [mean, (scatter / (self.count * (self.count - 1.0))).sqrt()]
+        let variance = scatter / (self.count * (self.count - 1.0));
+        [mean, variance.sqrt(), variance]
     }
 }
 
@@ -182,12 +189,12 @@ pub struct Pairs {
 }
 
 impl Pairs {
-    pub const CORRELATION: usize = 0;
-    /// Unlike `fill_null` of the correlation, this stays null until the window is full.
-    pub const CORRELATION_OR_ZERO: usize = 1;
+    pub const COUNT: usize = 0;
+    pub const SECOND_SCATTER: usize = 2;
+    pub const PRODUCTS: usize = 3;
 }
 
-impl Aggregate<2, 2> for Pairs {
+impl Aggregate<2, 4> for Pairs {
     const LABEL: &str = "pairs";
     const EMPTY: Self = Self { x: Spread::EMPTY, y: Spread::EMPTY, products: 0.0 };
 
@@ -204,10 +211,9 @@ impl Aggregate<2, 2> for Pairs {
         Self { x: self.x.merge(other.x), y: self.y.merge(other.y), products: self.products + gained + other.products }
     }
 
-    fn statistics(self) -> [f64; 2] {
+    /// The count; and the count times the sums about the means of x², of y² and of xy.
+    fn statistics(self) -> [f64; 4] {
         let products = self.x.count * self.products - self.x.sum * self.y.sum;
-        let scale = finite(self.x.scatter() * self.y.scatter()).sqrt();
-        let correlation = finite(products / scale).clamp(-1.0, 1.0);
-        [correlation, if correlation.is_nan() { 0.0 } else { correlation }]
+        [self.x.count, finite(self.x.scatter()), finite(self.y.scatter()), finite(products)]
     }
 }

@@ -14,7 +14,7 @@ pub fn refusal(column: &Column) -> Option<&'static str> {
 }
 
 pub fn load(graph: &mut Graph, column: &Column, index: usize) -> Node {
-    let label = format!("{}[{index}]", column.name);
+    let label = if column.len.is_some() { format!("{}[{index}]", column.name) } else { column.name.clone() };
     if let Some(first) = float_word(column) {
         return graph.read(&label, move |row| f64::from_bits(row[first + index]));
     }
@@ -32,7 +32,7 @@ pub fn load_elapsed(graph: &mut Graph, from: &Column, to: &Column) -> Node {
 }
 
 /// The word at which `column` starts, if it holds floats that can be read in place.
-pub fn float_word(column: &Column) -> Option<usize> {
+fn float_word(column: &Column) -> Option<usize> {
     (column.kind == Kind::F64 && column.offset.is_multiple_of(8)).then_some(column.offset / 8)
 }
 

@@ -11,7 +11,7 @@ use super::lower::{Operand, Value, lower};
 use super::nearest::unknown;
 use super::order::{Reference, dependencies_first};
 use super::parser::{Term, TermKind, parse};
-use super::{Checked, Definition, Fault, FormulaError, Program, columns};
+use super::{Checked, Definition, Fault, FormulaError, Param, Program, columns};
 
 const MAX_STATE_MIB: usize = 256;
 /// Exported tables have these columns in place of the instrument id.
@@ -31,9 +31,12 @@ pub fn compile(input: &Schema, features: &[Definition]) -> Result<Program, Vec<F
         formulas.iter().enumerate().map(|(feature, terms)| scope.references(feature, terms)).collect();
 
     let mut graph = Graph::default();
+    graph.program.valid_byte = input.column("valid").map(|column| column.offset);
+    graph.program.time_word = input.column("event_time").map(|column| column.offset / 8);
     let mut results = vec![None; features.len()];
     for feature in dependencies_first(features, &references, &mut faults) {
         if faults[feature].is_none() {
+            graph.user = feature;
             match scope.lower(feature, &formulas[feature], &results, &mut graph) {
                 Ok(result) => results[feature] = result,
                 Err(fault) => faults[feature] = Some(fault),
@@ -46,7 +49,7 @@ pub fn compile(input: &Schema, features: &[Definition]) -> Result<Program, Vec<F
         .enumerate()
         .filter_map(|(feature, fault)| fault.map(|Fault { span, message }| FormulaError { feature, span, message }));
     match results.into_iter().collect::<Option<Vec<_>>>() {
-        Some(outputs) => Ok(graph.into_program(&outputs, input.column("valid"))),
+        Some(outputs) => Ok(graph.into_program(&outputs)),
         None => Err(errors.collect()),
     }
 }
@@ -96,7 +99,7 @@ impl<'a> Scope<'a> {
         results: &[Option<Node>],
         graph: &mut Graph,
     ) -> Checked<Option<Node>> {
-        let too_large = |graph: &Graph| graph.state_bytes() > MAX_STATE_MIB << 20;
+        let too_large = |graph: &Graph| graph.program.state_bytes() > MAX_STATE_MIB << 20;
         let already_reported = too_large(graph);
         let result = lower(terms, graph, &|name, span, graph| {
             Ok(Operand { value: self.resolve(feature, name, span, results, graph)?, span: span.clone() })
@@ -117,8 +120,12 @@ impl<'a> Scope<'a> {
         graph: &mut Graph,
     ) -> Checked<Value> {
         let params = &self.features[feature].params;
-        if let Some(&param) = params.get(name) {
-            Ok(Value::Number(graph.constant(param)))
+        if let Some(param) = params.get(name) {
+            Ok(match param {
+                Param::Number(number) => Value::Number(graph.constant(*number)),
+                Param::Duration(span) => Value::Duration(*span),
+                Param::Instrument(name) => Value::Text(name.clone()),
+            })
         } else if let Some(&used) = self.by_name.get(name) {
             Ok(results[used].map_or(Value::Failed, Value::Number))
         } else if let Some(column) = self.input.column(name) {

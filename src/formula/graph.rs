@@ -3,50 +3,33 @@
 //! A node owns a run of words in each instrument's state: its results, then whatever it remembers. Its label must
 //! spell out everything but its inputs that its results depend on.
 
-use std::collections::HashMap;
-
-use bytemuck::Pod;
-use tickwell_tables::Column;
+use std::any::{Any, TypeId};
+use std::collections::{BTreeSet, HashMap};
 
 use super::math::finite;
-use super::program::{Memory, Program, Step};
+use super::program::{Memory, NodeInfo, Output, Program};
+use super::steps::{Kernel, Stateful, Stateless, Step, Tracker, Tracking};
 
 /// One number for each row. It is finite or null, never infinite.
 #[derive(Clone, Copy)]
 pub struct Node {
+    /// Its place in [`Program::nodes`].
+    id: usize,
     word: usize,
     /// A hash of the canonical expression, whose text can grow exponentially. The same in every build and graph.
     pub fingerprint: u128,
     pub constant: Option<f64>,
 }
 
-/// A computation from `I` numbers to `O` that remembers earlier rows.
-pub trait Kernel<const I: usize, const O: usize>: Send + Sync + 'static {
-    fn memory_words(&self) -> usize;
-
-    /// Prepares memory that is all zeros for the first row.
-    fn initialise(&self, _memory: &mut [f64]) {}
-
-    /// Inputs and results are finite or null.
-    fn advance(&self, memory: &mut [f64], inputs: [f64; I]) -> [f64; O];
-}
-
-pub const fn words_of<T>() -> usize {
-    size_of::<T>() / size_of::<f64>()
-}
-
-/// A `T` from the front of a kernel's memory, and the rest.
-#[inline(always)]
-pub fn split<T: Pod>(memory: &mut [f64]) -> (&mut T, &mut [f64]) {
-    let (front, rest) = memory.split_at_mut(words_of::<T>());
-    (bytemuck::from_bytes_mut(bytemuck::cast_slice_mut(front)), rest)
-}
-
 #[derive(Default)]
 pub struct Graph {
-    /// The first word of each node, by its label and the words of its inputs.
-    first_words: HashMap<(String, Vec<usize>), usize>,
-    program: Program,
+    /// The id of each node, by its label and the words of its inputs.
+    ids: HashMap<(String, Vec<usize>), usize>,
+    /// For each kind of step, the batches that it has, in order.
+    batches: HashMap<TypeId, Vec<usize>>,
+    pub program: Program,
+    /// The feature that is being added.
+    pub user: usize,
 }
 
 impl Graph {
@@ -78,6 +61,17 @@ impl Graph {
         self.stateless(label, &inputs, move |words, _| function(sources.map(|source| words[source])))
     }
 
+    /// A pure function of any number of groups of nodes.
+    pub fn fold<const I: usize>(
+        &mut self,
+        label: &str,
+        groups: &[[Node; I]],
+        function: impl Fn(Groups<I>) -> f64 + Send + Sync + 'static,
+    ) -> Node {
+        let sources: Vec<_> = groups.iter().map(|group| group.map(|input| input.word)).collect();
+        self.stateless(label, groups.as_flattened(), move |words, _| function(Groups { words, rest: sources.iter() }))
+    }
+
     pub fn stateful<const I: usize, const O: usize>(
         &mut self,
         label: &str,
@@ -86,19 +80,50 @@ impl Graph {
     ) -> [Node; O] {
         let (results, new) = self.intern(label, &inputs, kernel.memory_words());
         if new {
-            let Node { word, fingerprint, .. } = results[0];
-            self.program.memories.push(Memory { fingerprint, words: word + O..self.program.words });
-            self.program.steps.push(Box::new(Stateful { kernel, sources: inputs.map(|input| input.word), word }));
+            self.remember(results[0], None);
+            self.schedule(Stateful { kernel, sources: inputs.map(|input| input.word), word: results[0].word });
         }
         results
     }
 
-    pub fn state_bytes(&self) -> usize {
-        self.program.state_bytes()
+    /// With `is_timed`, the results change as time passes between rows.
+    pub fn tracking<const I: usize, const O: usize>(
+        &mut self,
+        label: &str,
+        inputs: [Node; I],
+        is_timed: bool,
+        tracker: impl Tracker<I, O>,
+    ) -> [Node; O] {
+        let (results, new) = self.intern(label, &inputs, I);
+        if new {
+            let (store, blank) = (self.program.stores.len(), tracker.new_store());
+            let node = &mut self.program.nodes[results[0].id];
+            (node.is_timed, node.store) = (is_timed, Some(store));
+            (node.bytes, node.most_bytes) = (node.bytes + blank.first_bytes(), node.bytes + blank.most_bytes());
+            self.program.store_bytes += blank.first_bytes();
+            self.program.stores.push(blank);
+            self.remember(results[0], Some(store));
+            self.schedule(Tracking { tracker, sources: inputs.map(|input| input.word), word: results[0].word, store });
+        }
+        results
     }
 
-    pub fn into_program(self, outputs: &[Node], valid: Option<&Column>) -> Program {
-        Program { outputs: outputs.iter().map(|node| node.word).collect(), valid: valid.cloned(), ..self.program }
+    pub fn into_program(mut self, outputs: &[Node]) -> Program {
+        let nodes = &self.program.nodes;
+        let output = |node: &Node| {
+            let (mut timed, mut unvisited) = (BTreeSet::new(), vec![node.id]);
+            while let Some(id) = unvisited.pop() {
+                // A window's inputs count only when a row comes.
+                if nodes[id].is_timed && timed.insert(id) && nodes[id].store.is_none() {
+                    unvisited.extend(nodes[id].inputs.iter().map(|input| input.0));
+                }
+            }
+            let refreshed = timed.into_iter().filter_map(|id| nodes[id].step).collect();
+            Output { node: (node.id, node.word - nodes[node.id].word), refreshed }
+        };
+        self.program.outputs = outputs.iter().map(output).collect();
+        self.program.output_words = outputs.iter().map(|node| node.word).collect();
+        self.program
     }
 
     fn stateless(
@@ -109,64 +134,80 @@ impl Graph {
     ) -> Node {
         let ([node], new) = self.intern(label, inputs, 0);
         if new {
-            self.program.steps.push(Box::new(Stateless { compute, word: node.word }));
+            self.program.nodes[node.id].is_timed = inputs.iter().any(|input| self.program.nodes[input.id].is_timed);
+            self.schedule(Stateless { compute, word: node.word });
         }
         node
     }
 
+    fn remember(&mut self, Node { word, fingerprint, .. }: Node, store: Option<usize>) {
+        self.program.memories.push(Memory { fingerprint, words: word..self.program.words, store });
+    }
+
+    /// Gives the newest node its step, in the first batch of that kind that runs no earlier than its inputs.
+    fn schedule<S: Step>(&mut self, step: S) {
+        let Program { nodes, batches, .. } = &mut self.program;
+        let id = nodes.len() - 1;
+        let earliest = nodes[id].inputs.iter().filter_map(|input| nodes[input.0].step).map(|step| step.0).max();
+        let of_kind = self.batches.entry(TypeId::of::<S>()).or_default();
+        let place = of_kind.partition_point(|&batch| Some(batch) < earliest);
+        if place == of_kind.len() {
+            of_kind.push(batches.len());
+            batches.push(Box::new(Vec::<S>::new()));
+        }
+        let batch: &mut dyn Any = batches[of_kind[place]].as_mut();
+        let steps = batch.downcast_mut::<Vec<S>>().expect("batches are listed by their type");
+        nodes[id].step = Some((of_kind[place], steps.len()));
+        steps.push(step);
+    }
+
     /// The results of the node `label(inputs)`, and whether this call created it.
     fn intern<const O: usize>(&mut self, label: &str, inputs: &[Node], memory_words: usize) -> ([Node; O], bool) {
+        let Program { nodes, words, .. } = &mut self.program;
         let key = (label.to_owned(), inputs.iter().map(|input| input.word).collect());
-        let first = *self.first_words.entry(key).or_insert(self.program.words);
-        let new = first == self.program.words;
+        let id = *self.ids.entry(key).or_insert(nodes.len());
+        let new = id == nodes.len();
         if new {
-            self.program.words += O + memory_words;
+            let inputs = inputs.iter().map(|input| (input.id, input.word - nodes[input.id].word)).collect();
+            let (label, bytes) = (label.to_owned(), (O + memory_words) * size_of::<f64>());
+            nodes.push(NodeInfo {
+                label,
+                inputs,
+                word: *words,
+                bytes,
+                most_bytes: bytes,
+                first_user: self.user,
+                ..NodeInfo::default()
+            });
+            *words += O + memory_words;
         }
         let arguments: Vec<_> = inputs.iter().map(|input| input.fingerprint).collect();
         let result = |index| {
             let fingerprint = fnv1a(&format!("{label}({arguments:x?}).{index}"));
-            Node { word: first + index, fingerprint, constant: None }
+            Node { id, word: nodes[id].word + index, fingerprint, constant: None }
         };
         (std::array::from_fn(result), new)
     }
 }
 
-fn fnv1a(text: &str) -> u128 {
+/// The values of a fold's groups, without those that hold a null.
+pub struct Groups<'a, const I: usize> {
+    words: &'a [f64],
+    rest: std::slice::Iter<'a, [usize; I]>,
+}
+
+impl<const I: usize> Iterator for Groups<'_, I> {
+    type Item = [f64; I];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<[f64; I]> {
+        let mut groups = self.rest.by_ref().map(|group| group.map(|source| self.words[source]));
+        groups.find(|values| !values.iter().any(|value| value.is_nan()))
+    }
+}
+
+pub fn fnv1a(text: &str) -> u128 {
     const BASIS: u128 = 0x6c62_272e_07bb_0142_62b8_2175_6295_c58d;
     const PRIME: u128 = (1 << 88) + 0x13b;
     text.bytes().fold(BASIS, |hash, byte| (hash ^ u128::from(byte)).wrapping_mul(PRIME))
-}
-
-struct Stateless<F> {
-    compute: F,
-    word: usize,
-}
-
-impl<F: Fn(&[f64], &[u64]) -> f64 + Send + Sync> Step for Stateless<F> {
-    fn run(&self, words: &mut [f64], row: &[u64]) {
-        words[self.word] = finite((self.compute)(words, row));
-    }
-}
-
-struct Stateful<K, const I: usize, const O: usize> {
-    kernel: K,
-    sources: [usize; I],
-    word: usize,
-}
-
-impl<K: Kernel<I, O>, const I: usize, const O: usize> Step for Stateful<K, I, O> {
-    fn initialise(&self, words: &mut [f64]) {
-        self.kernel.initialise(&mut words[self.word + O..][..self.kernel.memory_words()]);
-    }
-
-    fn run(&self, words: &mut [f64], _row: &[u64]) {
-        let inputs = self.sources.map(|source| words[source]);
-        let (results, memory) = words[self.word..].split_at_mut(O);
-        results.copy_from_slice(&self.kernel.advance(memory, inputs));
-        debug_assert!(!results.iter().any(|result| result.is_infinite()));
-    }
-
-    fn skip(&self, words: &mut [f64]) {
-        self.kernel.advance(&mut words[self.word + O..], [f64::NAN; I]);
-    }
 }

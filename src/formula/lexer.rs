@@ -12,8 +12,8 @@ const SYMBOLS: [&str; 16] = ["**", "<=", ">=", "==", "!=", "+", "-", "*", "/", "
 pub enum Token<'a> {
     Number(f64),
     Name(&'a str),
-    /// Text in quotes, which is how a duration is written.
-    Quoted,
+    /// Text in quotes, which is how a duration or an instrument is written.
+    Quoted(&'a str),
     /// An operator, a keyword or punctuation.
     Symbol(&'a str),
     End,
@@ -56,7 +56,7 @@ fn first_token(text: &str, first: char) -> (Result<Token<'_>, String>, usize) {
         number(text)
     } else if first == '"' || first == '\'' {
         match text[1..].find(first) {
-            Some(inner) => (Ok(Token::Quoted), inner + 2),
+            Some(inner) => (Ok(Token::Quoted(&text[1..inner + 1])), inner + 2),
             None => (Err("this quote is never closed".to_owned()), text.len()),
         }
     } else if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| text.starts_with(symbol)) {

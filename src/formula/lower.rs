@@ -1,13 +1,14 @@
 //! Lowers a formula's terms to nodes of the graph.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use tickwell_tables::{Column, Kind};
 
 use super::graph::{Graph, Node};
 use super::parser::{Term, TermKind};
 use super::{Checked, Fault, columns, functions};
+use crate::market::parse_duration;
 
 /// What a subexpression stands for.
 #[derive(Clone)]
@@ -15,8 +16,11 @@ pub enum Value {
     Number(Node),
     /// Not yet loaded, as its user may want one element, the whole array or an exact time.
     Column(Column),
-    Weights(Arc<[f64]>),
-    Quoted,
+    Array(Rc<functions::Array>),
+    /// In nanoseconds.
+    Duration(i64),
+    /// Quoted, and no duration.
+    Text(String),
     /// Depends on a feature whose error is reported there.
     Failed,
 }
@@ -32,10 +36,19 @@ impl Operand {
         match &self.value {
             Value::Number(node) => Ok(*node),
             Value::Column(column) if column.len.is_none() => Ok(columns::load(graph, column, 0)),
-            Value::Column(_) | Value::Weights(_) => {
+            Value::Column(_) | Value::Array(_) => {
                 Err(self.fault("expected a number, found an array; pick an element, as in `[0]`"))
             }
-            Value::Quoted | Value::Failed => Err(self.fault("expected a number")),
+            Value::Duration(_) => Err(self.fault("expected a number, found a duration; `seconds` converts one")),
+            Value::Text(_) | Value::Failed => Err(self.fault("expected a number")),
+        }
+    }
+
+    pub fn array_len(&self) -> Option<usize> {
+        match &self.value {
+            Value::Column(column) => column.len.filter(|&len| len > 0),
+            Value::Array(array) => Some(array.len),
+            _ => None,
         }
     }
 
@@ -60,7 +73,9 @@ pub fn lower(terms: &[Term], graph: &mut Graph, resolve: &Resolve) -> Checked<Op
         let here = |value| Operand { value, span: span.clone() };
         let operand = match *kind {
             TermKind::Number(number) => here(Value::Number(graph.constant(number))),
-            TermKind::Quoted => here(Value::Quoted),
+            TermKind::Quoted(text) => {
+                here(parse_duration(text).map_or_else(|_| Value::Text(text.to_owned()), Value::Duration))
+            }
             TermKind::Name(name) => resolve(name, span, graph)?,
             TermKind::Call { name, arguments } => {
                 let arguments = stack.split_off(stack.len() - arguments);

@@ -8,6 +8,7 @@ mod columns;
 mod compile;
 mod functions;
 mod graph;
+mod history;
 mod lexer;
 mod lower;
 mod math;
@@ -15,6 +16,9 @@ mod nearest;
 mod order;
 mod parser;
 mod program;
+mod sorted;
+mod steps;
+mod timed;
 mod window;
 
 use std::collections::BTreeMap;
@@ -22,7 +26,7 @@ use std::ops::Range;
 
 pub use compile::compile;
 pub use nearest::nearest;
-pub use program::{Program, State};
+pub use program::{Overflow, Program, State};
 
 /// One feature, as configured.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +34,16 @@ pub struct Definition {
     pub name: String,
     pub formula: String,
     /// Named constants for this formula alone. They hide columns and features of the same name.
-    pub params: BTreeMap<String, f64>,
+    pub params: BTreeMap<String, Param>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Param {
+    Number(f64),
+    /// In nanoseconds.
+    Duration(i64),
+    /// `venue:symbol`, or a bare symbol.
+    Instrument(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -19,7 +19,7 @@ pub struct Term<'a> {
 pub enum TermKind<'a> {
     Number(f64),
     Name(&'a str),
-    Quoted,
+    Quoted(&'a str),
     /// A function or an operator, applied to the last `arguments` values.
     Call {
         name: &'a str,
@@ -102,7 +102,7 @@ impl<'a> Parser<'a> {
         let start = self.span().start;
         match self.peek() {
             Token::Number(number) => self.leaf(TermKind::Number(number)),
-            Token::Quoted => self.leaf(TermKind::Quoted),
+            Token::Quoted(text) => self.leaf(TermKind::Quoted(text)),
             Token::Name(name) if self.tokens[self.next + 1].0 == Token::Symbol("(") => self.call(name)?,
             Token::Name(name) => self.leaf(TermKind::Name(name)),
             Token::Symbol("(") => {

@@ -5,49 +5,86 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tickwell_tables::Column;
 
-use super::columns;
+use super::history::Store;
+use super::steps::{Batch, Turn};
 
-/// One node's work. `words` is an instrument's whole state.
-pub(super) trait Step: Send + Sync {
-    fn initialise(&self, _words: &mut [f64]) {}
-
-    fn run(&self, words: &mut [f64], row: &[u64]);
-
-    /// Lets an invalid row pass, as if every input were null.
-    fn skip(&self, _words: &mut [f64]) {}
-}
-
-/// Where a stateful node keeps what it remembers.
+/// Where a stateful node keeps its results and what it remembers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Memory {
     pub fingerprint: u128,
     pub words: Range<usize>,
+    pub store: Option<usize>,
+}
+
+/// A node's place among the nodes, and which of its results is meant.
+pub(super) type Link = (usize, usize);
+
+#[derive(Default)]
+pub(super) struct NodeInfo {
+    pub label: String,
+    pub inputs: Vec<Link>,
+    pub word: usize,
+    /// Its batch, and its place there. A constant has none.
+    pub step: Option<(usize, usize)>,
+    pub store: Option<usize>,
+    /// Its results change as time passes between rows.
+    pub is_timed: bool,
+    pub bytes: usize,
+    pub most_bytes: usize,
+    /// The feature that it was created for.
+    pub first_user: usize,
+}
+
+pub(super) struct Output {
+    pub node: Link,
+    /// The steps that bring it up to a later time.
+    pub refreshed: Vec<(usize, usize)>,
 }
 
 /// The features of one table. Instruments share it, and each has a [`State`].
 #[derive(Default)]
 pub struct Program {
-    /// Each comes after those whose results it reads.
-    pub(super) steps: Vec<Box<dyn Step>>,
+    /// Each step comes after those whose results it reads.
+    pub(super) batches: Vec<Box<dyn Batch>>,
+    pub(super) nodes: Vec<NodeInfo>,
     pub(super) words: usize,
     pub(super) constants: Vec<(usize, f64)>,
     pub(super) memories: Vec<Memory>,
-    /// The word that holds each feature.
-    pub(super) outputs: Vec<usize>,
-    pub(super) valid: Option<Column>,
+    /// As they are before any row, with no memory yet.
+    pub(super) stores: Vec<Store>,
+    pub(super) store_bytes: usize,
+    pub(super) outputs: Vec<Output>,
+    pub(super) output_words: Vec<usize>,
+    /// Where the input has `valid`, in bytes.
+    pub(super) valid_byte: Option<usize>,
+    /// Where the input has `event_time`, in words.
+    pub(super) time_word: Option<usize>,
 }
 
 /// What a [`Program`] remembers of one instrument's rows. Save it in a format that keeps every bit of an `f64`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
     words: Vec<f64>,
+    stores: Vec<Store>,
     memories: Vec<Memory>,
+    /// The highest `event_time` so far.
+    now: i64,
+    /// There has been a row, and the last one was valid.
+    is_valid: bool,
+}
+
+/// A duration window that has more rows than it may keep, and is null until the excess has left it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Overflow<'a> {
+    /// The first definition that uses it.
+    pub feature: usize,
+    pub window: &'a str,
+    pub most_rows: usize,
 }
 
 impl Program {
-    /// The state before any row, with all its memory allocated and touched.
+    /// The state before any row, with its memory allocated and touched.
     pub fn new_state(&self) -> State {
         // Zeros that the compiler can see would come as untouched pages, to fault in the middle of a row.
         let mut words = vec![f64::NAN; self.words];
@@ -55,52 +92,91 @@ impl Program {
         for &(word, value) in &self.constants {
             words[word] = value;
         }
-        for step in &self.steps {
-            step.initialise(&mut words);
+        for batch in &self.batches {
+            batch.initialise(&mut words);
         }
-        State { words, memories: self.memories.clone() }
+        let stores = self.stores.iter().map(Store::allocated).collect();
+        State { words, stores, memories: self.memories.clone(), now: 0, is_valid: false }
     }
 
     /// A state for this program from that of any other. Subexpressions that both have go on; the rest start afresh.
     pub fn carry_over(&self, old: &State) -> State {
-        let saved: HashMap<_, _> = old.memories.iter().map(|memory| (memory.fingerprint, &memory.words)).collect();
-        let mut state = self.new_state();
-        for Memory { fingerprint, words } in &self.memories {
-            let remembered = saved.get(fingerprint).and_then(|&words| old.words.get(words.clone()));
-            if let Some(remembered) = remembered.filter(|remembered| remembered.len() == words.len()) {
+        let saved: HashMap<_, _> = old.memories.iter().map(|memory| (memory.fingerprint, memory)).collect();
+        let mut state = State { now: old.now, ..self.new_state() };
+        for Memory { fingerprint, words, store } in &self.memories {
+            let Some(memory) = saved.get(fingerprint).filter(|memory| memory.words.len() == words.len()) else {
+                continue;
+            };
+            if let Some(remembered) = old.words.get(memory.words.clone()) {
                 state.words[words.clone()].copy_from_slice(remembered);
+            }
+            if let Some((store, remembered)) = store.zip(memory.store.and_then(|store| old.stores.get(store))) {
+                state.stores[store] = remembered.clone();
             }
         }
         state
     }
 
-    /// The memory that one instrument's [`State`] takes.
+    /// The memory that one instrument's [`State`] starts with.
     pub fn state_bytes(&self) -> usize {
-        self.words * size_of::<f64>() + size_of_val(self.memories.as_slice())
+        self.words * size_of::<f64>() + size_of_val(self.memories.as_slice()) + self.store_bytes
+    }
+
+    /// The same, with every duration window at its bound.
+    pub fn most_state_bytes(&self) -> usize {
+        self.state_bytes() + self.nodes.iter().map(|node| node.most_bytes - node.bytes).sum::<usize>()
     }
 
     /// Takes an instrument's next row, and writes one value for each definition, in their order. Null is NaN.
     ///
     /// `state` must come from this program, or from one compiled from the same input and definitions.
-    pub fn run(&self, state: &mut State, row: &[u64], out: &mut [f64]) {
+    #[inline]
+    pub fn run(&self, state: &mut State, row: &[u64], out: &mut [f64]) -> Option<Overflow<'_>> {
         let words = state.words.as_mut_slice();
         assert!(words.len() == self.words && out.len() == self.outputs.len(), "state or output of another program");
-        if self.valid.as_ref().is_some_and(|valid| columns::number(valid, row, 0) == 0.0) {
-            self.steps.iter().for_each(|step| step.skip(words));
+        state.now = self.time_word.map_or(0, |word| state.now.max(row[word] as i64));
+        state.is_valid = self.valid_byte.is_none_or(|byte| bytemuck::cast_slice::<_, u8>(row)[byte] != 0);
+        let mut turn = Turn { row, now: state.now, stores: &mut state.stores, overflowed: None };
+        if state.is_valid {
+            for batch in &self.batches {
+                batch.run(words, &mut turn);
+            }
+            for (value, &word) in out.iter_mut().zip(&self.output_words) {
+                *value = words[word];
+            }
+        } else {
+            self.batches.iter().for_each(|batch| batch.skip(words, &mut turn));
             out.fill(f64::NAN);
-            return;
         }
-        for step in &self.steps {
-            step.run(words, row);
+        turn.overflowed.map(|store| self.overflow(store))
+    }
+
+    /// A feature's latest value, with its duration windows moved on to `time`. No later result depends on this call.
+    pub fn read_at(&self, state: &mut State, feature: usize, time: i64) -> f64 {
+        if !state.is_valid {
+            return f64::NAN;
         }
-        for (value, &word) in out.iter_mut().zip(&self.outputs) {
-            *value = words[word];
+        let mut turn = Turn { row: &[], now: time.max(state.now), stores: &mut state.stores, overflowed: None };
+        for &(batch, step) in &self.outputs[feature].refreshed {
+            self.batches[batch].refresh(step, &mut state.words, &mut turn);
         }
+        state.words[self.output_words[feature]]
+    }
+
+    /// Whether a feature changes as time passes between rows.
+    pub fn is_timed(&self, feature: usize) -> bool {
+        !self.outputs[feature].refreshed.is_empty()
+    }
+
+    #[cold]
+    fn overflow(&self, store: usize) -> Overflow<'_> {
+        let node = self.nodes.iter().find(|node| node.store == Some(store)).expect("each store has a node");
+        Overflow { feature: node.first_user, window: &node.label, most_rows: self.stores[store].history.most_rows() }
     }
 }
 
 impl fmt::Debug for Program {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Program").field("steps", &self.steps.len()).field("words", &self.words).finish()
+        formatter.debug_struct("Program").field("nodes", &self.nodes.len()).field("words", &self.words).finish()
     }
 }

@@ -18,7 +18,7 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::graph::{Kernel, split, words_of};
+use super::steps::{Kernel, split, words_of};
 
 /// A summary of a set of rows of `I` numbers each, from which `O` statistics follow.
 pub trait Aggregate<const I: usize, const O: usize>: Pod + Send + Sync {
@@ -89,7 +89,7 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Kernel<I, O> for CountW
     }
 
     #[inline(always)]
-    fn advance(&self, memory: &mut [f64], row: [f64; I]) -> [f64; O] {
+    fn advance(&self, memory: &mut [f64], row: [f64; I], _now: i64) -> [f64; O] {
         // A window of one row has no blocks.
         if self.block_words == 0 {
             cold_path();

@@ -2,6 +2,7 @@
 
 mod amount;
 mod decimal;
+mod duration;
 mod listing;
 mod message;
 mod notice;
@@ -11,6 +12,7 @@ mod sizing;
 
 pub use amount::Amount;
 pub use decimal::{Decimal, POWERS_OF_TEN, nearest_f64};
+pub use duration::parse_duration;
 pub use listing::{GROUP_VENUE, InstrumentName, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES, Mix};
 pub use message::{
     BookUpdate, Channel, Depth, Envelope, Event, Funding, Level, Message, MessageKind, Slot, Span, Top, Trade,

@@ -58,7 +58,7 @@ fn bad_arguments() {
     refused("rolling_zscore(spread, 5 / 2)", "5 / 2", "whole number, not 2.5");
     refused("rolling_max(spread, 1 / 0)", "1 / 0", "not null");
     refused("rolling_min(spread, vwap)", "vwap", "must be a constant");
-    refused("sign_consistency(spread, \"5s\")", "\"5s\"", "a window is a row count");
+    refused("sign_consistency(spread, \"5x\")", "\"5x\"", "not a duration");
     refused("pct_change(spread, -1)", "-1", "a lag must be from 0");
     refused("decay_sum(spread, 1.5)", "1.5", "from 0 to 1");
     refused("spread + \"5s\"", "\"5s\"", "expected a number");
@@ -71,7 +71,7 @@ fn bad_arrays() {
     refused("bid_size[spread]", "spread", "must be a constant");
     refused("spread[0]", "spread", "expected an array");
     refused("bid_size", "bid_size", "found an array");
-    refused("diff(bid_size, 1)", "bid_size", "found an array");
+    refused("diff(bid_size, 1)", "diff(bid_size, 1)", "found an array");
     refused("weighted_sum(bid_size, generate_weights(11, 1))", "generate_weights(11, 1)", "too many");
 }
 

@@ -1,6 +1,6 @@
 //! Features together: their order, what they share, and their saved state.
 
-use tickwell::formula::{Definition, Program, State, compile};
+use tickwell::formula::{Definition, Param, Program, State, compile};
 
 use crate::support::*;
 
@@ -15,7 +15,7 @@ fn features_use_each_other_in_any_order() {
 #[test]
 fn params_are_constants_of_their_own_formula() {
     let with = |name, n| Definition {
-        params: [("n".to_owned(), n), ("y".to_owned(), 10.0)].into(),
+        params: [("n".to_owned(), Param::Number(n)), ("y".to_owned(), Param::Number(10.0))].into(),
         ..define(name, "rolling_sum(x, n / 2) * y")
     };
     let program = compile(&schema(), &[with("a", 2.0), with("b", 4.0), define("n", "a + y")]).unwrap();

@@ -14,6 +14,7 @@ pub const FUNCTIONS: &[Function] = &[
     derived("session_phase(time)", "session_phase(time, 0, 24)"),
     native("session_phase(time, open_hour, close_hour)", session_phase),
     native("month_end_days(time)", |call| of_time(call, "", days_to_month_end)),
+    native("seconds(duration)", seconds),
 ];
 
 fn of_time(call: &mut Call, settings: &str, function: impl Fn(i64) -> f64 + Send + Sync + 'static) -> Checked<Value> {
@@ -40,4 +41,11 @@ fn days_to_month_end(time: i64) -> f64 {
         let date = Offset::UTC.to_datetime(time).date();
         f64::from(date.days_in_month() - date.day())
     })
+}
+
+fn seconds(call: &mut Call) -> Checked<Value> {
+    match call.arguments[0].value {
+        Value::Duration(span) => Ok(Value::Number(call.graph.constant(span as f64 / 1e9))),
+        _ => Err(call.arguments[0].fault("expected a duration, such as \"5s\"")),
+    }
 }

@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 
 use crate::formula::Checked;
 use crate::formula::graph::{Graph, Node};
+use crate::formula::history::Window;
 use crate::formula::lower::{Operand, Value};
 
 /// The longest window or lag.
-const MAX_ROWS: usize = 1_000_000;
+pub const MAX_ROWS: usize = 1_000_000;
 
 pub struct Call<'a> {
     pub name: &'a str,
@@ -67,17 +68,20 @@ impl Call<'_> {
         Ok(value as usize)
     }
 
-    /// The last argument, as a number of rows.
-    pub fn rows(&mut self, what: &str, least: usize) -> Checked<usize> {
+    /// The last argument, as a number of rows or a duration.
+    pub fn extent(&mut self, what: &str, rows: RangeInclusive<usize>) -> Checked<Window> {
         let index = self.arguments.len() - 1;
-        if let Value::Quoted = self.arguments[index].value {
-            let message = format!("{what} is a row count, such as 100; durations are not supported");
-            return Err(self.arguments[index].fault(message));
-        }
-        self.whole(index, what, least..=MAX_ROWS)
+        let message = match &self.arguments[index].value {
+            Value::Duration(_) if self.graph.program.time_word.is_none() => "this input has no `event_time`".to_owned(),
+            Value::Duration(span @ 1..) => return Ok(Window::Duration(*span)),
+            Value::Duration(_) => format!("{what} must be longer than 0"),
+            Value::Text(text) => format!("`{text:.40}` is not a duration such as 250ms, 1s or 5m, of up to a year"),
+            _ => return self.whole(index, what, rows).map(Window::Rows),
+        };
+        Err(self.arguments[index].fault(message))
     }
 
-    pub fn window(&mut self) -> Checked<usize> {
-        self.rows("a window", 1)
+    pub fn window(&mut self) -> Checked<Window> {
+        self.extent("a window", 1..=MAX_ROWS)
     }
 }

@@ -6,9 +6,11 @@ mod call;
 mod rolling;
 mod row;
 mod series;
+mod smoothing;
 
 use std::ops::Range;
 
+pub use self::array::Array;
 use self::call::Call;
 use super::graph::Graph;
 use super::lexer::is_name;
@@ -17,14 +19,25 @@ use super::nearest::unknown;
 use super::parser::parse;
 use super::{Checked, Fault};
 
-const FAMILIES: [&[Function]; 5] =
-    [row::FUNCTIONS, series::FUNCTIONS, rolling::FUNCTIONS, array::FUNCTIONS, calendar::FUNCTIONS];
+const FAMILIES: [&[Function]; 6] = [
+    row::FUNCTIONS,
+    series::FUNCTIONS,
+    smoothing::FUNCTIONS,
+    rolling::FUNCTIONS,
+    array::FUNCTIONS,
+    calendar::FUNCTIONS,
+];
+
+/// Arrays multiply the nodes of a formula by their length.
+const MAX_NODES: usize = 200_000;
 
 /// Functions may share a name if their numbers of parameters differ.
 struct Function {
     /// As errors show it: `lag(x, n)`. A last parameter of `...` stands for any number more.
     signature: &'static str,
     body: Body,
+    /// Any other function is applied to arrays element by element.
+    takes_arrays: bool,
 }
 
 enum Body {
@@ -34,11 +47,15 @@ enum Body {
 }
 
 const fn native(signature: &'static str, build: fn(&mut Call) -> Checked<Value>) -> Function {
-    Function { signature, body: Body::Native(build) }
+    Function { signature, body: Body::Native(build), takes_arrays: false }
+}
+
+const fn of_arrays(signature: &'static str, build: fn(&mut Call) -> Checked<Value>) -> Function {
+    Function { takes_arrays: true, ..native(signature, build) }
 }
 
 const fn derived(signature: &'static str, formula: &'static str) -> Function {
-    Function { signature, body: Body::Derived(formula) }
+    Function { signature, body: Body::Derived(formula), takes_arrays: false }
 }
 
 impl Function {
@@ -51,7 +68,29 @@ impl Function {
     }
 
     fn parameters(&self) -> impl Iterator<Item = &'static str> {
-        self.signature[self.name().len()..].trim_matches(['(', ')']).split(", ")
+        self.signature[self.name().len()..].trim_matches(['(', ')']).split_terminator(", ")
+    }
+
+    fn call(&self, arguments: &[Operand], span: &Range<usize>, graph: &mut Graph) -> Checked<Value> {
+        if graph.program.nodes.len() > MAX_NODES {
+            return Err(Fault::new(span, format!("this input's features need more than {MAX_NODES} operations a row")));
+        }
+        match self.body {
+            Body::Native(build) => build(&mut Call { name: self.name(), arguments, graph }),
+            Body::Derived(formula) => {
+                // Arguments keep their spans, so that errors point into the user's formula.
+                let result = lower(&parse(formula)?, graph, &|name, _, _| {
+                    let index = self.parameters().position(|parameter| parameter == name);
+                    Ok(arguments[index.expect("a derived function names only its parameters")].clone())
+                });
+                result.map(|result| result.value).map_err(|fault| {
+                    let is_users = arguments.iter().any(|argument| {
+                        argument.span.contains(&fault.span.start) && fault.span.end <= argument.span.end
+                    });
+                    if is_users { fault } else { Fault::new(span, fault.message) }
+                })
+            }
+        }
     }
 
     fn takes(&self, arguments: usize) -> bool {
@@ -66,17 +105,12 @@ pub fn apply(name: &str, arguments: &[Operand], span: &Range<usize>, graph: &mut
     if arguments.iter().any(|argument| matches!(argument.value, Value::Failed)) {
         return Ok(Value::Failed);
     }
-    match function.body {
-        Body::Native(build) => build(&mut Call { name, arguments, graph }),
-        Body::Derived(formula) => {
-            // Arguments keep their spans, so that errors point into the user's formula.
-            let result = lower(&parse(formula)?, graph, &|name, _, _| {
-                let index = function.parameters().position(|parameter| parameter == name);
-                Ok(arguments[index.expect("a derived function names only its parameters")].clone())
-            });
-            Ok(result?.value)
-        }
+    if !function.takes_arrays
+        && let Some(array) = array::mapped(function, arguments)?
+    {
+        return Ok(array);
     }
+    function.call(arguments, span, graph)
 }
 
 fn find(name: &str, arguments: usize, span: &Range<usize>) -> Checked<&'static Function> {

@@ -2,29 +2,38 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::call::MAX_ROWS;
 use super::{Call, Function, derived, native};
 use crate::formula::Checked;
-use crate::formula::graph::{Kernel, Node, split, words_of};
+use crate::formula::graph::Node;
+use crate::formula::history::Window;
 use crate::formula::lower::Value;
 use crate::formula::math::finite;
+use crate::formula::steps::{Kernel, split, words_of};
+use crate::formula::timed::TimedLag;
 
 pub const FUNCTIONS: &[Function] = &[
     native("lag(x, n)", lag),
     derived("diff(x, n)", "x - lag(x, n)"),
     derived("pct_change(x, n)", "x / lag(x, n) - 1"),
-    native("ema(x, window)", ema),
-    derived("decay_accum(x, decay, window)", "ema(x * decay, window)"),
     native("decay_sum(x, decay)", decay_sum),
     native("cumsum(x)", cumsum),
+    native("streak(x)", streak),
+    derived("row_number()", "cumsum(1)"),
 ];
 
 fn lag(call: &mut Call) -> Checked<Value> {
-    let (x, rows) = (call.number(0)?, call.rows("a lag", 0)?);
-    Ok(Value::Number(lagged(call, x, rows)))
+    let (x, distance) = (call.number(0)?, call.extent("a lag", 0..=MAX_ROWS)?);
+    Ok(Value::Number(lagged(call, x, distance)))
 }
 
-pub fn lagged(call: &mut Call, x: Node, rows: usize) -> Node {
-    if rows == 0 { x } else { call.graph.stateful(&format!("lag {rows}"), [x], Lag { rows })[0] }
+pub fn lagged(call: &mut Call, x: Node, distance: Window) -> Node {
+    let label = format!("lag by {distance}");
+    match distance {
+        Window::Rows(0) => x,
+        Window::Rows(rows) => call.graph.stateful(&label, [x], Lag { rows })[0],
+        Window::Duration(_) => call.graph.tracking(&label, [x], true, TimedLag(distance))[0],
+    }
 }
 
 /// Its memory is a position, then a ring of values.
@@ -41,7 +50,8 @@ impl Kernel<1, 1> for Lag {
         split::<u64>(memory).1.fill(f64::NAN);
     }
 
-    fn advance(&self, memory: &mut [f64], [x]: [f64; 1]) -> [f64; 1] {
+    #[inline(always)]
+    fn advance(&self, memory: &mut [f64], [x]: [f64; 1], _now: i64) -> [f64; 1] {
         let (position, ring) = split::<u64>(memory);
         let oldest = std::mem::replace(&mut ring[*position as usize], x);
         *position = if *position + 1 == self.rows as u64 { 0 } else { *position + 1 };
@@ -59,9 +69,8 @@ struct Running {
     rows: u64,
 }
 
-/// A running value that holds over nulls, and is null until `warm_up` rows have gone into it.
+/// A running value that holds over nulls, and is null until a row has gone into it.
 struct Recurrence<F> {
-    warm_up: u64,
     /// Updates `value` and `remainder` with a row that `rows` already counts.
     update: F,
 }
@@ -72,7 +81,7 @@ impl<F: Fn(&mut Running, [f64; I]) + Send + Sync + 'static, const I: usize> Kern
     }
 
     #[inline(always)]
-    fn advance(&self, memory: &mut [f64], inputs: [f64; I]) -> [f64; 1] {
+    fn advance(&self, memory: &mut [f64], inputs: [f64; I], _now: i64) -> [f64; 1] {
         let (running, _) = split::<Running>(memory);
         let mut next = Running { rows: running.rows + 1, ..*running };
         (self.update)(&mut next, inputs);
@@ -82,34 +91,22 @@ impl<F: Fn(&mut Running, [f64; I]) + Send + Sync + 'static, const I: usize> Kern
             // An overflow is null, and is forgotten so that it cannot spoil later rows.
             return [f64::NAN];
         }
-        [if running.rows < self.warm_up { f64::NAN } else { running.value }]
+        [if running.rows == 0 { f64::NAN } else { running.value }]
     }
 }
 
 fn recurrence<const I: usize>(
     call: &mut Call,
-    warm_up: usize,
     update: impl Fn(&mut Running, [f64; I]) + Send + Sync + 'static,
 ) -> Checked<Value> {
-    let (label, inputs) = (format!("{} {warm_up}", call.name), call.numbers()?);
-    Ok(Value::Number(call.graph.stateful(&label, inputs, Recurrence { warm_up: warm_up as u64, update })[0]))
+    let inputs = call.numbers()?;
+    Ok(Value::Number(call.graph.stateful(call.name, inputs, Recurrence { update })[0]))
 }
 
-fn ema(call: &mut Call) -> Checked<Value> {
-    let window = call.window()?;
-    if window == 1 {
-        // The general update would round a small value away after a large one.
-        return recurrence(call, 1, |running, [x]| running.value = x);
-    }
-    let alpha = 2.0 / (window as f64 + 1.0);
-    recurrence(call, window, move |running, [x]| {
-        if running.rows > window as u64 {
-            running.value += (x - running.value) * alpha;
-        } else {
-            // The plain mean of the rows so far.
-            std::hint::cold_path();
-            running.value += (x - running.value) / running.rows as f64;
-        }
+fn streak(call: &mut Call) -> Checked<Value> {
+    recurrence(call, |running, [x]| {
+        let continued = if x.signum() * running.value > 0.0 { running.value } else { 0.0 };
+        running.value = if x == 0.0 { 0.0 } else { continued + x.signum() };
     })
 }
 
@@ -117,12 +114,12 @@ fn decay_sum(call: &mut Call) -> Checked<Value> {
     if call.number(1)?.constant.is_some() {
         call.constant(1, "a decay", 0.0..=1.0)?;
     }
-    recurrence(call, 1, |running, [x, decay]| running.value = decay * running.value + x)
+    recurrence(call, |running, [x, decay]| running.value = decay * running.value + x)
 }
 
 /// Compensated, as this sum never forgets a rounding error.
 fn cumsum(call: &mut Call) -> Checked<Value> {
-    recurrence(call, 1, |running, [x]| {
+    recurrence(call, |running, [x]| {
         let (sum, dropped) = exact_sum(running.value, x);
         (running.value, running.remainder) = exact_sum(sum, dropped + running.remainder);
     })

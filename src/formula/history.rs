@@ -1,0 +1,208 @@
+//! The rows of a window that cannot do with a fixed summary: one over a duration, or one that sorts its values.
+
+use std::fmt;
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use super::sorted::Sorted;
+
+/// The most rows that a duration window keeps.
+pub const MAX_TIMED_ROWS: usize = 1 << 18;
+
+/// The rows that a duration window has room for at first. The room doubles when it runs out.
+const FIRST_TIMED_ROWS: usize = 1 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Window {
+    Rows(usize),
+    /// In nanoseconds.
+    Duration(i64),
+}
+
+impl Window {
+    pub fn is_timed(self) -> bool {
+        matches!(self, Self::Duration(_))
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Rows(rows) => write!(formatter, "{rows}"),
+            Self::Duration(span) => write!(formatter, "{:#}", SignedDuration::from_nanos(span)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Store {
+    pub history: History,
+    pub summary: Summary,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Summary {
+    /// Numbers whose meaning is up to the tracker.
+    Words(Vec<f64>),
+    Sorted(Sorted),
+}
+
+impl Store {
+    /// A copy of a blank store, with its first memory.
+    pub fn allocated(&self) -> Self {
+        let (mut store, rows) = (self.clone(), self.history.first_room());
+        store.history.words = vec![u64::MAX; rows * store.history.stride];
+        store.history.mask = rows as u64 - 1;
+        if let Summary::Sorted(sorted) = &mut store.summary {
+            sorted.reserve(rows);
+        }
+        store
+    }
+
+    pub fn first_bytes(&self) -> usize {
+        self.bytes(self.history.first_room())
+    }
+
+    pub fn most_bytes(&self) -> usize {
+        self.bytes(self.history.most_rows.next_power_of_two())
+    }
+
+    fn bytes(&self, rows: usize) -> usize {
+        let sorted = if let Summary::Sorted(sorted) = &self.summary { sorted.bytes_a_row() } else { 0 };
+        size_of::<Self>() + rows * (self.history.stride * size_of::<u64>() + sorted)
+    }
+}
+
+/// A ring of rows, numbered from 0 for ever. Each is a moment and some numbers. The moments of a window of rows are
+/// counts of rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct History {
+    window: Window,
+    most_rows: usize,
+    stride: usize,
+    words: Vec<u64>,
+    mask: u64,
+    /// The rows kept are `first..end`.
+    pub first: u64,
+    pub end: u64,
+    /// Null ones included.
+    rows_seen: i64,
+    /// Before this moment, the window reaches past the first row ever or over a row that was dropped.
+    whole_from: i64,
+    is_short: bool,
+}
+
+impl History {
+    /// `most_timed_rows` bounds a duration window.
+    pub fn new(window: Window, numbers: usize, most_timed_rows: usize) -> Self {
+        let most_rows = if let Window::Rows(rows) = window { rows } else { most_timed_rows };
+        let (stride, words, whole_from) = (1 + numbers, Vec::new(), i64::MAX);
+        Self { window, most_rows, stride, words, mask: 0, first: 0, end: 0, rows_seen: 0, whole_from, is_short: false }
+    }
+
+    pub fn most_rows(&self) -> usize {
+        self.most_rows
+    }
+
+    fn first_room(&self) -> usize {
+        self.most_rows.min(if self.window.is_timed() { FIRST_TIMED_ROWS } else { usize::MAX }).next_power_of_two()
+    }
+
+    /// It has dropped a row that the window still covers.
+    pub fn is_short(&self) -> bool {
+        self.is_short
+    }
+
+    /// The current moment, and the window's length in such moments.
+    #[inline(always)]
+    fn position(&self, now: i64) -> (i64, i64) {
+        match self.window {
+            Window::Rows(rows) => (self.rows_seen, rows as i64),
+            Window::Duration(span) => (now, span),
+        }
+    }
+
+    /// Counts a row, null or not.
+    #[inline(always)]
+    pub fn arrive(&mut self, now: i64) {
+        if self.rows_seen == 0 {
+            let (moment, span) = self.position(now);
+            self.whole_from = moment.saturating_add(span);
+        }
+        self.rows_seen += 1;
+        self.is_short &= !self.is_whole(now);
+    }
+
+    #[inline(always)]
+    pub fn is_whole(&self, now: i64) -> bool {
+        self.position(now).0 >= self.whole_from
+    }
+
+    /// The first row that the window covers at `now`.
+    #[inline(always)]
+    pub fn start(&self, now: i64) -> u64 {
+        let (moment, span) = self.position(now);
+        let has_left = |row| row < self.end && self.moment(row) <= moment - span;
+        // Few rows leave at a time, so the search starts small.
+        let (mut start, mut leap) = (self.first, 1);
+        while has_left(start + leap - 1) {
+            (start, leap) = (start + leap, leap * 2);
+        }
+        while leap > 1 {
+            leap /= 2;
+            start += if has_left(start + leap - 1) { leap } else { 0 };
+        }
+        start
+    }
+
+    /// The first row to keep, out of those from `start`, so that there is room for one more.
+    #[inline(always)]
+    pub fn make_room(&mut self, start: u64) -> u64 {
+        if self.end - start < self.most_rows as u64 {
+            return start;
+        }
+        // One row later than the dropped one, as a lag looks at the row just outside its window.
+        (self.whole_from, self.is_short) = (self.moment(start + 1).saturating_add(self.position(0).1), true);
+        start + 1
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, now: i64, numbers: &[f64]) {
+        if self.end - self.first > self.mask {
+            self.grow();
+        }
+        let place = self.place(self.end);
+        self.words[place] = self.position(now).0 as u64;
+        self.numbers_mut(self.end)[..numbers.len()].copy_from_slice(numbers);
+        self.end += 1;
+    }
+
+    /// With the ring twice over, each row is where the longer mask looks for it.
+    #[cold]
+    fn grow(&mut self) {
+        self.words.extend_from_within(..);
+        self.mask = self.mask * 2 + 1;
+    }
+
+    #[inline(always)]
+    fn place(&self, row: u64) -> usize {
+        (row & self.mask) as usize * self.stride
+    }
+
+    #[inline(always)]
+    fn moment(&self, row: u64) -> i64 {
+        self.words[self.place(row)] as i64
+    }
+
+    #[inline(always)]
+    pub fn numbers(&self, row: u64) -> &[f64] {
+        bytemuck::cast_slice(&self.words[self.place(row) + 1..])
+    }
+
+    #[inline(always)]
+    pub fn numbers_mut(&mut self, row: u64) -> &mut [f64] {
+        let place = self.place(row);
+        bytemuck::cast_slice_mut(&mut self.words[place + 1..])
+    }
+}

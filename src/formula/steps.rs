@@ -1,0 +1,169 @@
+//! The kinds of work that a node can do. Nodes of one kind run as a batch, in one loop behind one dynamic call.
+
+use std::any::Any;
+
+use bytemuck::Pod;
+
+use super::history::Store;
+use super::math::finite;
+
+/// What steps need besides an instrument's words.
+pub struct Turn<'a> {
+    pub row: &'a [u64],
+    /// The highest `event_time` so far.
+    pub now: i64,
+    pub stores: &'a mut [Store],
+    /// A store that has just reached its bound.
+    pub overflowed: Option<usize>,
+}
+
+/// One node's work.
+pub trait Step: Send + Sync + 'static {
+    fn initialise(&self, _words: &mut [f64]) {}
+
+    fn run(&self, words: &mut [f64], turn: &mut Turn);
+
+    /// Lets an invalid row pass, as if every input were null.
+    fn skip(&self, _words: &mut [f64], _turn: &mut Turn) {}
+
+    /// Renews its results for a time after the last row. Later rows give what they would have given without this.
+    fn refresh(&self, _words: &mut [f64], _turn: &mut Turn) {}
+}
+
+pub trait Batch: Any + Send + Sync {
+    fn initialise(&self, words: &mut [f64]);
+    fn run(&self, words: &mut [f64], turn: &mut Turn);
+    fn skip(&self, words: &mut [f64], turn: &mut Turn);
+    fn refresh(&self, step: usize, words: &mut [f64], turn: &mut Turn);
+}
+
+impl<S: Step> Batch for Vec<S> {
+    fn initialise(&self, words: &mut [f64]) {
+        self.iter().for_each(|step| step.initialise(words));
+    }
+
+    fn run(&self, words: &mut [f64], turn: &mut Turn) {
+        for step in self {
+            step.run(words, turn);
+        }
+    }
+
+    fn skip(&self, words: &mut [f64], turn: &mut Turn) {
+        self.iter().for_each(|step| step.skip(words, turn));
+    }
+
+    fn refresh(&self, step: usize, words: &mut [f64], turn: &mut Turn) {
+        self[step].refresh(words, turn);
+    }
+}
+
+/// A computation from `I` numbers to `O` that remembers earlier rows in a fixed number of words.
+pub trait Kernel<const I: usize, const O: usize>: Send + Sync + 'static {
+    fn memory_words(&self) -> usize;
+
+    /// Prepares memory that is all zeros for the first row.
+    fn initialise(&self, _memory: &mut [f64]) {}
+
+    /// Inputs and results are finite or null.
+    fn advance(&self, memory: &mut [f64], inputs: [f64; I], now: i64) -> [f64; O];
+}
+
+/// A computation from `I` numbers to `O` that keeps the rows of its window in a [`Store`].
+pub trait Tracker<const I: usize, const O: usize>: Send + Sync + 'static {
+    fn new_store(&self) -> Store;
+
+    fn advance(&self, store: &mut Store, inputs: [f64; I], now: i64);
+
+    /// `inputs` are those of the last row, and `now` is no earlier than that row.
+    fn results(&self, store: &mut Store, inputs: [f64; I], now: i64) -> [f64; O];
+}
+
+pub const fn words_of<T>() -> usize {
+    size_of::<T>() / size_of::<f64>()
+}
+
+/// A `T` from the front of a kernel's memory, and the rest.
+#[inline(always)]
+pub fn split<T: Pod>(memory: &mut [f64]) -> (&mut T, &mut [f64]) {
+    let (front, rest) = memory.split_at_mut(words_of::<T>());
+    (bytemuck::from_bytes_mut(bytemuck::cast_slice_mut(front)), rest)
+}
+
+pub struct Stateless<F> {
+    pub compute: F,
+    pub word: usize,
+}
+
+impl<F: Fn(&[f64], &[u64]) -> f64 + Send + Sync + 'static> Step for Stateless<F> {
+    #[inline(always)]
+    fn run(&self, words: &mut [f64], turn: &mut Turn) {
+        words[self.word] = finite((self.compute)(words, turn.row));
+    }
+
+    fn refresh(&self, words: &mut [f64], turn: &mut Turn) {
+        self.run(words, turn);
+    }
+}
+
+pub struct Stateful<K, const I: usize, const O: usize> {
+    pub kernel: K,
+    pub sources: [usize; I],
+    pub word: usize,
+}
+
+impl<K: Kernel<I, O>, const I: usize, const O: usize> Step for Stateful<K, I, O> {
+    fn initialise(&self, words: &mut [f64]) {
+        self.kernel.initialise(&mut words[self.word + O..][..self.kernel.memory_words()]);
+    }
+
+    #[inline(always)]
+    fn run(&self, words: &mut [f64], turn: &mut Turn) {
+        let inputs = self.sources.map(|source| words[source]);
+        let (results, memory) = words[self.word..].split_at_mut(O);
+        results.copy_from_slice(&self.kernel.advance(memory, inputs, turn.now));
+        debug_assert!(!results.iter().any(|result| result.is_infinite()));
+    }
+
+    fn skip(&self, words: &mut [f64], turn: &mut Turn) {
+        self.kernel.advance(&mut words[self.word + O..], [f64::NAN; I], turn.now);
+    }
+}
+
+/// Its words are its results, then the inputs of the last row.
+pub struct Tracking<T, const I: usize, const O: usize> {
+    pub tracker: T,
+    pub sources: [usize; I],
+    pub word: usize,
+    pub store: usize,
+}
+
+impl<T: Tracker<I, O>, const I: usize, const O: usize> Tracking<T, I, O> {
+    #[inline(always)]
+    fn take(&self, inputs: [f64; I], words: &mut [f64], turn: &mut Turn) {
+        words[self.word + O..][..I].copy_from_slice(&inputs);
+        let store = &mut turn.stores[self.store];
+        let was_short = store.history.is_short();
+        self.tracker.advance(store, inputs, turn.now);
+        if store.history.is_short() && !was_short {
+            turn.overflowed = Some(self.store);
+        }
+    }
+}
+
+impl<T: Tracker<I, O>, const I: usize, const O: usize> Step for Tracking<T, I, O> {
+    fn run(&self, words: &mut [f64], turn: &mut Turn) {
+        self.take(self.sources.map(|source| words[source]), words, turn);
+        self.refresh(words, turn);
+    }
+
+    fn skip(&self, words: &mut [f64], turn: &mut Turn) {
+        self.take([f64::NAN; I], words, turn);
+    }
+
+    #[inline(always)]
+    fn refresh(&self, words: &mut [f64], turn: &mut Turn) {
+        let inputs = std::array::from_fn(|index| words[self.word + O + index]);
+        let results = self.tracker.results(&mut turn.stores[self.store], inputs, turn.now);
+        words[self.word..][..O].copy_from_slice(&results);
+    }
+}
