@@ -1,6 +1,7 @@
 //! The command line. Data goes to stdout, and everything else to stderr.
 
 mod demo;
+mod explain;
 mod init;
 mod latency;
 mod replay;
@@ -36,6 +37,8 @@ enum Command {
     Init(init::Args),
     /// Check the configuration, offline
     Validate(validate::Args),
+    /// Show the compiled features, their memory, and the shards
+    Explain(explain::Args),
     /// Run the appliance
     Run(run::Args),
     /// Serve a synthetic market or a capture over WebSocket and HTTP
@@ -60,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args),
         Command::Init(args) => init::run(args),
         Command::Validate(args) => validate::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Run(args) => run::run(args),
         Command::Sim(args) => sim::run(args),
         Command::Replay(args) => replay::run(args),

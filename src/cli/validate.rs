@@ -1,6 +1,9 @@
+use std::path::PathBuf;
+
 use tickwell_tables::write::TableWriter;
 
 use super::{ConfigArg, wrong_call};
+use crate::config::Config;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,12 +12,18 @@ pub struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    /// Also check that it can take the place of this running configuration
+    #[arg(long, value_name = "FILE")]
+    replaces: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let config = args.config.load()?;
     if args.strict && !config.warnings.is_empty() {
         return Err(wrong_call("--strict allows no warnings"));
+    }
+    if let Some(old) = &args.replaces {
+        config.check_replaces(&Config::load(old)?)?;
     }
     let shard_bytes = |shard| {
         let instruments = config.wanted(Some(shard)).len().max(1);

@@ -5,6 +5,7 @@ mod features;
 mod feeds;
 mod groups;
 mod library;
+mod placement;
 mod problems;
 mod section;
 mod shards;
@@ -83,6 +84,7 @@ impl Config {
         groups::read(&root, &feeds, &mut plan);
         bars::read(&root, &feeds, &mut plan);
         features::read(&root, &feeds, &mut plan);
+        placement::gather(&root, &mut feeds, &plan);
         let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
         root.finish();
         let warnings = problems.check()?;

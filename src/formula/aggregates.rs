@@ -26,6 +26,7 @@ impl Total {
 
 impl Aggregate<1, 2> for Total {
     const LABEL: &str = "total";
+    const NAMES: &[&str] = &["sum", "count"];
     const EMPTY: Self = Self { count: 0.0, sum: 0.0 };
 
     fn of([x]: [f64; 1]) -> Self {
@@ -53,6 +54,7 @@ impl Extremes {
 
 impl Aggregate<1, 2> for Extremes {
     const LABEL: &str = "extremes";
+    const NAMES: &[&str] = &["min", "max"];
     const EMPTY: Self = Self([f64::INFINITY; 2]);
 
     fn of([x]: [f64; 1]) -> Self {
@@ -99,7 +101,8 @@ impl Spread {
 }
 
 impl Aggregate<1, 3> for Spread {
-    const LABEL: &str = "spread";
+    const LABEL: &str = "moments";
+    const NAMES: &[&str] = &["mean", "std", "var"];
     const EMPTY: Self = Self { count: 0.0, pivot: 0.0, sum: 0.0, squares: 0.0 };
 
     fn of([x]: [f64; 1]) -> Self {
@@ -157,6 +160,7 @@ impl Shape {
 
 impl Aggregate<1, 2> for Shape {
     const LABEL: &str = "shape";
+    const NAMES: &[&str] = &["skew", "kurt"];
     const EMPTY: Self = Self { spread: Spread::EMPTY, cubes: 0.0, fourths: 0.0 };
 
     fn of(row: [f64; 1]) -> Self {
@@ -196,6 +200,7 @@ impl Pairs {
 
 impl Aggregate<2, 4> for Pairs {
     const LABEL: &str = "pairs";
+    const NAMES: &[&str] = &["count", "xx", "yy", "xy"];
     const EMPTY: Self = Self { x: Spread::EMPTY, y: Spread::EMPTY, products: 0.0 };
 
     fn of([x, y]: [f64; 2]) -> Self {

@@ -6,6 +6,8 @@
 use std::any::{Any, TypeId};
 use std::collections::{BTreeSet, HashMap};
 
+use tickwell_tables::Schema;
+
 use super::math::finite;
 use super::program::{Memory, NodeInfo, Output, Program};
 use super::steps::{Kernel, Stateful, Stateless, Step, Tracker, Tracking};
@@ -28,11 +30,25 @@ pub struct Graph {
     /// For each kind of step, the batches that it has, in order.
     batches: HashMap<TypeId, Vec<usize>>,
     pub program: Program,
-    /// The feature that is being added.
+    /// The place among the results of the feature that is being added.
     pub user: usize,
+    /// Of the input, with the imports so far.
+    pub row_words: usize,
 }
 
 impl Graph {
+    pub fn new(input: &Schema) -> Self {
+        let mut graph = Self { row_words: input.row_words, ..Self::default() };
+        graph.program.valid_byte = input.column("valid").map(|column| column.offset);
+        graph.program.time_word = input.column("event_time").map(|column| column.offset / 8);
+        graph
+    }
+
+    /// For `explain`, of a node with several results.
+    pub fn name_results(&mut self, node: Node, names: &'static [&'static str]) {
+        self.program.nodes[node.id].result_names = names;
+    }
+
     pub fn constant(&mut self, value: f64) -> Node {
         let value = finite(value);
         let ([node], new) = self.intern(&value.to_string(), &[], 0);
@@ -206,7 +222,7 @@ impl<const I: usize> Iterator for Groups<'_, I> {
     }
 }
 
-pub fn fnv1a(text: &str) -> u128 {
+fn fnv1a(text: &str) -> u128 {
     const BASIS: u128 = 0x6c62_272e_07bb_0142_62b8_2175_6295_c58d;
     const PRIME: u128 = (1 << 88) + 0x13b;
     text.bytes().fold(BASIS, |hash, byte| (hash ^ u128::from(byte)).wrapping_mul(PRIME))

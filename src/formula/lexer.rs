@@ -6,7 +6,7 @@ use super::{Checked, Fault};
 
 const KEYWORDS: [&str; 3] = ["and", "or", "not"];
 /// A symbol comes before those that it starts with.
-const SYMBOLS: [&str; 16] = ["**", "<=", ">=", "==", "!=", "+", "-", "*", "/", "<", ">", "(", ")", "[", "]", ","];
+const SYMBOLS: [&str; 17] = ["**", "<=", ">=", "==", "!=", "+", "-", "*", "/", "<", ">", "(", ")", "[", "]", ",", "."];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
@@ -52,7 +52,7 @@ fn first_token(text: &str, first: char) -> (Result<Token<'_>, String>, usize) {
     if starts_word(first) {
         let word = text.split(|letter| !continues_word(letter)).next().unwrap_or(text);
         (Ok(if is_name(word) { Token::Name(word) } else { Token::Symbol(word) }), word.len())
-    } else if first.is_ascii_digit() || first == '.' {
+    } else if first.is_ascii_digit() || (first == '.' && !text[1..].starts_with(starts_word)) {
         number(text)
     } else if first == '"' || first == '\'' {
         match text[1..].find(first) {

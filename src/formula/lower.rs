@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tickwell_tables::{Column, Kind};
 
 use super::graph::{Graph, Node};
-use super::parser::{Term, TermKind};
+use super::parser::{Path, Term, TermKind};
 use super::{Checked, Fault, columns, functions};
 use crate::market::parse_duration;
 
@@ -65,7 +65,7 @@ impl Operand {
 }
 
 /// Says what the name at a place stands for.
-pub type Resolve<'a> = dyn Fn(&str, &Range<usize>, &mut Graph) -> Checked<Operand> + 'a;
+pub type Resolve<'a> = dyn Fn(&Path, &Range<usize>, &mut Graph) -> Checked<Operand> + 'a;
 
 pub fn lower(terms: &[Term], graph: &mut Graph, resolve: &Resolve) -> Checked<Operand> {
     let mut stack = Vec::new();
@@ -76,7 +76,7 @@ pub fn lower(terms: &[Term], graph: &mut Graph, resolve: &Resolve) -> Checked<Op
             TermKind::Quoted(text) => {
                 here(parse_duration(text).map_or_else(|_| Value::Text(text.to_owned()), Value::Duration))
             }
-            TermKind::Name(name) => resolve(name, span, graph)?,
+            TermKind::Name(ref path) => resolve(path, span, graph)?,
             TermKind::Call { name, arguments } => {
                 let arguments = stack.split_off(stack.len() - arguments);
                 here(functions::apply(name, &arguments, span, graph)?)

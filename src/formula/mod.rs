@@ -1,14 +1,16 @@
 //! Formulas: text in, a program that computes features row by row out.
 //!
 //! Each formula is parsed to postfix terms. The formulas of one table are lowered, dependencies first, into one graph
-//! in which equal subexpressions are one node. The nodes, in the order of their creation, are the program's steps.
+//! in which equal subexpressions are one node. Each node is a step of the table's program.
 
 mod aggregates;
 mod columns;
 mod compile;
+mod describe;
 mod functions;
 mod graph;
 mod history;
+mod imports;
 mod lexer;
 mod lower;
 mod math;
@@ -16,6 +18,8 @@ mod nearest;
 mod order;
 mod parser;
 mod program;
+mod reduce;
+mod scope;
 mod sorted;
 mod steps;
 mod timed;
@@ -24,9 +28,12 @@ mod window;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub use compile::compile;
+pub use compile::{Placed, Setting, compile, compile_tables};
+pub use describe::Operation;
+pub use imports::{Import, Source};
 pub use nearest::nearest;
 pub use program::{Overflow, Program, State};
+pub use reduce::{Partial, Reduce};
 
 /// One feature, as configured.
 #[derive(Clone, Debug, PartialEq)]

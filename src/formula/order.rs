@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Definition, Fault};
+use super::Fault;
 
 const MAX_CHAIN: usize = 256;
 
@@ -21,9 +21,10 @@ enum Visit {
     Done(usize),
 }
 
-/// Every feature once, dependencies first. A feature that closes a cycle or makes a chain too long gets a fault.
+/// Takes the features by name. Gives every feature once, dependencies first. One that closes a cycle or makes a chain too
+/// long gets a fault.
 pub fn dependencies_first(
-    features: &[Definition],
+    features: &[String],
     references: &[Vec<Reference>],
     faults: &mut [Option<Fault>],
 ) -> Vec<usize> {
@@ -69,8 +70,8 @@ fn chain_length(references: &[Reference], visits: &[Visit], fault: &mut Option<F
 }
 
 /// `members` ends with the feature that holds `reference`.
-fn cycle(features: &[Definition], members: &[usize], reference: &Reference) -> Fault {
-    let name = |&feature: &usize| features[feature].name.as_str();
+fn cycle(features: &[String], members: &[usize], reference: &Reference) -> Fault {
+    let name = |&feature: &usize| features[feature].as_str();
     let closing = name(&members[members.len() - 1]);
     let mut names: Vec<_> = members.iter().take(MAX_CHAIN).map(name).collect();
     if members.len() > MAX_CHAIN {

@@ -18,13 +18,27 @@ pub struct Term<'a> {
 #[derive(Debug)]
 pub enum TermKind<'a> {
     Number(f64),
-    Name(&'a str),
+    Name(Path<'a>),
     Quoted(&'a str),
     /// A function or an operator, applied to the last `arguments` values.
     Call {
         name: &'a str,
         arguments: usize,
     },
+}
+
+/// A name, with the table and the instrument that it is said to be of.
+#[derive(Debug)]
+pub struct Path<'a> {
+    pub of: Option<(Whose<'a>, Range<usize>)>,
+    pub table: Option<&'a str>,
+    pub name: &'a str,
+}
+
+#[derive(Debug)]
+pub enum Whose<'a> {
+    Quoted(&'a str),
+    Param(&'a str),
 }
 
 /// From the loosest to the tightest.
@@ -103,8 +117,14 @@ impl<'a> Parser<'a> {
         match self.peek() {
             Token::Number(number) => self.leaf(TermKind::Number(number)),
             Token::Quoted(text) => self.leaf(TermKind::Quoted(text)),
-            Token::Name(name) if self.tokens[self.next + 1].0 == Token::Symbol("(") => self.call(name)?,
-            Token::Name(name) => self.leaf(TermKind::Name(name)),
+            Token::Name(name) if self.tokens[self.next + 1].0 == Token::Symbol("(") => {
+                if name == "of" {
+                    self.of()?
+                } else {
+                    self.call(name)?
+                }
+            }
+            Token::Name(_) => self.path(None)?,
             Token::Symbol("(") => {
                 self.next += 1;
                 self.expression(Binding::Any)?;
@@ -122,6 +142,41 @@ impl<'a> Parser<'a> {
             }
             Token::Symbol(_) | Token::End => return Err(self.expected("a value")),
         }
+        self.index(start)
+    }
+
+    /// `of(instrument, name)`
+    fn of(&mut self) -> Checked<()> {
+        self.next += 2;
+        let whose = match self.peek() {
+            Token::Quoted(name) => Whose::Quoted(name),
+            Token::Name(name) => Whose::Param(name),
+            _ => return Err(self.expected("an instrument in quotes, or a parameter")),
+        };
+        let span = self.span().clone();
+        self.next += 1;
+        self.expect(",", "`,`")?;
+        let start = self.span().start;
+        self.path(Some((whose, span)))?;
+        self.index(start)?;
+        self.expect(")", "`)`, as `of` takes the name of a column or a feature and no formula")
+    }
+
+    fn path(&mut self, of: Option<(Whose<'a>, Range<usize>)>) -> Checked<()> {
+        let (start, first) = (self.span().start, self.name()?);
+        let (table, name) = if self.take(".") { (Some(first), self.name()?) } else { (None, first) };
+        self.push(TermKind::Name(Path { of, table, name }), start);
+        Ok(())
+    }
+
+    fn name(&mut self) -> Checked<&'a str> {
+        let Token::Name(name) = self.peek() else { return Err(self.expected("a name")) };
+        self.next += 1;
+        Ok(name)
+    }
+
+    /// Takes an index, if one follows the value that began at `start`.
+    fn index(&mut self, start: usize) -> Checked<()> {
         if self.take("[") {
             self.expression(Binding::Any)?;
             self.expect("]", "`]`")?;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::history::Store;
+use super::imports::Import;
 use super::steps::{Batch, Turn};
 
 /// Where a stateful node keeps its results and what it remembers.
@@ -23,6 +24,7 @@ pub(super) type Link = (usize, usize);
 #[derive(Default)]
 pub(super) struct NodeInfo {
     pub label: String,
+    pub result_names: &'static [&'static str],
     pub inputs: Vec<Link>,
     pub word: usize,
     /// Its batch, and its place there. A constant has none.
@@ -54,6 +56,7 @@ pub struct Program {
     /// As they are before any row, with no memory yet.
     pub(super) stores: Vec<Store>,
     pub(super) store_bytes: usize,
+    pub(super) imports: Vec<Import>,
     pub(super) outputs: Vec<Output>,
     pub(super) output_words: Vec<usize>,
     /// Where the input has `valid`, in bytes.
@@ -68,10 +71,20 @@ pub struct State {
     words: Vec<f64>,
     stores: Vec<Store>,
     memories: Vec<Memory>,
-    /// The highest `event_time` so far.
     now: i64,
-    /// There has been a row, and the last one was valid.
     is_valid: bool,
+}
+
+impl State {
+    /// The highest `event_time` so far.
+    pub fn now(&self) -> i64 {
+        self.now
+    }
+
+    /// There has been a row, and the last one was valid.
+    pub fn is_valid(&self) -> bool {
+        self.is_valid
+    }
 }
 
 /// A duration window that has more rows than it may keep, and is null until the excess has left it.
@@ -161,6 +174,11 @@ impl Program {
             self.batches[batch].refresh(step, &mut state.words, &mut turn);
         }
         state.words[self.output_words[feature]]
+    }
+
+    /// What [`Program::run`] expects after the input's own columns, in this order.
+    pub fn imports(&self) -> &[Import] {
+        &self.imports
     }
 
     /// Whether a feature changes as time passes between rows.

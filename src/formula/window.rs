@@ -23,6 +23,8 @@ use super::steps::{Kernel, split, words_of};
 /// A summary of a set of rows of `I` numbers each, from which `O` statistics follow.
 pub trait Aggregate<const I: usize, const O: usize>: Pod + Send + Sync {
     const LABEL: &str;
+    /// Of the statistics.
+    const NAMES: &[&str];
     const EMPTY: Self;
 
     /// The summary of one row, which has no nulls.

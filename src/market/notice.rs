@@ -22,6 +22,7 @@ pub enum EventKind {
     Stale,
     Late,
     Refused,
+    Overflow,
     Skipped,
     Unlisted,
     Notice,
@@ -31,7 +32,7 @@ impl EventKind {
     /// The kind of this name, if it means that data was lost or withheld.
     pub fn trouble_named(name: &str) -> Option<Self> {
         use EventKind::*;
-        [Disconnect, Failed, Gap, TradeGap, Crossed, Stale, Late, Refused, Unlisted]
+        [Disconnect, Failed, Gap, TradeGap, Crossed, Stale, Late, Refused, Overflow, Unlisted]
             .into_iter()
             .find(|kind| kind.name() == name)
     }
@@ -49,6 +50,7 @@ impl EventKind {
             EventKind::Stale => "stale",
             EventKind::Late => "late",
             EventKind::Refused => "refused",
+            EventKind::Overflow => "overflow",
             EventKind::Skipped => "skipped",
             EventKind::Unlisted => "unlisted",
             EventKind::Notice => "notice",

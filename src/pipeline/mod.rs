@@ -2,6 +2,7 @@
 //! replay and a benchmark that get the same inputs give the same rows.
 
 mod decoder;
+mod feature_plan;
 mod features;
 mod plan;
 
@@ -12,8 +13,9 @@ use crate::market::{Message, Request};
 use crate::state::{Rows, State};
 use crate::venue::Wanted;
 pub use decoder::{Decoder, UnknownVenue};
+pub use feature_plan::FeatureTable;
 pub use features::Features;
-pub use plan::{FeatureTable, Plan, Table};
+pub use plan::{Plan, Table};
 
 /// The three stages, called one after another.
 #[derive(Serialize, Deserialize)]

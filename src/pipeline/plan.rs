@@ -1,7 +1,7 @@
-use tickwell_tables::rows::{self, Header};
+use tickwell_tables::rows;
 use tickwell_tables::{Row, Schema};
 
-use crate::formula::Program;
+use super::FeatureTable;
 use crate::market::{InstrumentName, Mix};
 use crate::state::{BookRules, GroupRule, Rules, TableId, VenueRules};
 
@@ -11,6 +11,8 @@ pub struct Plan {
     pub tables: Vec<Table>,
     pub rules: Rules,
     pub features: Vec<FeatureTable>,
+    /// Some table of `features` does.
+    pub(super) reads_at_time_close: bool,
 }
 
 pub struct Table {
@@ -18,28 +20,11 @@ pub struct Table {
     pub schema: Schema,
     /// The length of its log in shared memory.
     pub log_rows: usize,
-    /// Its place in [`Plan::features`], if it is the input of any.
+    /// Its place in [`Plan::features`], if it is the input of any or a formula reads it.
     pub features: Option<usize>,
 }
 
-pub struct FeatureTable {
-    pub output: TableId,
-    /// Where the input has its `revision`, in words.
-    pub revision_word: Option<usize>,
-    pub program: Program,
-    /// For instruments with parameters of their own.
-    pub per_instrument: Vec<(String, Program)>,
-}
-
-impl FeatureTable {
-    /// `own` is a place in `per_instrument`.
-    #[inline]
-    pub fn program(&self, own: Option<usize>) -> &Program {
-        own.map_or(&self.program, |own| &self.per_instrument[own].1)
-    }
-}
-
-const MIB: usize = 1 << 20;
+pub(super) const MIB: usize = 1 << 20;
 
 impl Plan {
     /// A plan of the tables that are always there, in the order of their ids.
@@ -49,6 +34,7 @@ impl Plan {
             tables: Vec::new(),
             rules: Rules { venues, book, bars: Vec::new(), groups: Vec::new(), funding: None, liquidations: None },
             features: Vec::new(),
+            reads_at_time_close: false,
         };
         plan.add_table(rows::INSTRUMENTS, rows::Instrument::schema(), 2 * MIB);
         plan.add_table(rows::INSTRUMENT_STATUS, rows::InstrumentStatus::schema(), MIB);
@@ -83,30 +69,8 @@ impl Plan {
         self.add_table(name, rows::Bar::schema(), MIB)
     }
 
-    pub fn add_features(
-        &mut self,
-        input: TableId,
-        names: &[&str],
-        program: Program,
-        per_instrument: Vec<(String, Program)>,
-    ) {
-        let source = &self.tables[usize::from(input)];
-        let mut schema = Header::schema();
-        schema.columns.extend(["valid", "complete"].iter().filter_map(|name| source.schema.column(name).cloned()));
-        for name in names {
-            schema.push_f64(name, None);
-        }
-        let revision_word = source.schema.column("revision").map(|column| column.offset / 8);
-        let (name, log_rows) = (format!("{}_features", source.name), source.log_rows);
-        let output = self.add_table(&name, schema, 8 * MIB);
-        let table = &mut self.tables[usize::from(output)];
-        table.log_rows = table.log_rows.min(log_rows);
-        self.tables[usize::from(input)].features = Some(self.features.len());
-        self.features.push(FeatureTable { output, revision_word, program, per_instrument });
-    }
-
     /// Its log gets the most rows, a power of two, that fit `log_bytes`.
-    fn add_table(&mut self, name: &str, schema: Schema, log_bytes: usize) -> TableId {
+    pub(super) fn add_table(&mut self, name: &str, schema: Schema, log_bytes: usize) -> TableId {
         let log_rows = 1 << (log_bytes / (schema.row_words * 8)).max(64).ilog2();
         self.tables.push(Table { name: name.to_owned(), schema, log_rows, features: None });
         (self.tables.len() - 1) as TableId

@@ -16,7 +16,7 @@ use crate::config::{Core, Shard};
 use crate::market::{Message, MessageKind, Request};
 use crate::pipeline::{Decoder, Features, Plan, UnknownVenue};
 use crate::report::latency::Sample;
-use crate::state::{Rows, State};
+use crate::state::{FEED_EVENTS, Rows, State};
 use crate::venue::Wanted;
 
 /// Enough for six million messages a second between two visits of the cold thread.
@@ -38,6 +38,8 @@ pub struct Passage {
     read_at: u64,
     decoded_at: u64,
     state_done_at: u64,
+    /// 1 if the state has made rows of `feed_events`, which the last stage publishes.
+    has_events: u64,
 }
 
 /// What a shard gives the cold thread.
@@ -97,7 +99,9 @@ impl FeedStage {
         let decoder = Decoder::new(wanted, first_event_id(number, shard.previous_event_id()));
         let publisher = |of_features: bool| -> anyhow::Result<Publisher> {
             let tables = plan.tables.iter().zip(0..).map(|(table, id)| {
-                let is_mine = plan.features.iter().any(|features| features.output == id) == of_features;
+                // Both stages have events, and a table has one writer.
+                let is_mine =
+                    (id == FEED_EVENTS || plan.features.iter().any(|it| it.output == Some(id))) == of_features;
                 is_mine
                     .then(|| folder.table(&table.name, number, &table.schema, table.log_rows, instruments.max(1)))
                     .transpose()
@@ -148,8 +152,10 @@ impl FeedStage {
     fn hand_on(&mut self, read_at: u64) {
         let (envelope, decoded_at) = (&self.message.envelope, self.counter.raw());
         let (event_id, recv_time, kind) = (envelope.event_id, envelope.recv_time, envelope.kind as u64);
-        self.next
-            .accept(&mut self.message, Passage { event_id, recv_time, kind, read_at, decoded_at, state_done_at: 0 });
+        self.next.accept(
+            &mut self.message,
+            Passage { event_id, recv_time, kind, read_at, decoded_at, state_done_at: 0, has_events: 0 },
+        );
     }
 }
 
@@ -178,6 +184,7 @@ impl Stage<Message> for StateStage {
     fn accept(&mut self, message: &mut Message, mut passage: Passage) {
         self.state.apply(&self.publisher.plan.rules, message, &mut self.publisher.rows, &mut self.requests);
         self.publisher.publish(&passage);
+        passage.has_events = self.publisher.rows.has(FEED_EVENTS).into();
         passage.state_done_at = self.publisher.counter.raw();
         self.next.accept(&mut self.publisher.rows, passage);
         if !self.requests.is_empty() {
@@ -190,6 +197,9 @@ impl Stage<Message> for StateStage {
 impl Stage<Rows> for FeatureStage {
     fn accept(&mut self, rows: &mut Rows, passage: Passage) {
         self.features.apply(&self.publisher.plan, rows, &mut self.publisher.rows);
+        if passage.has_events != 0 {
+            self.publisher.publish_events(rows);
+        }
         self.publisher.publish(&passage);
         self.shard.set_visible(passage.event_id);
         if passage.kind == MessageKind::Tick as u64 {
@@ -206,6 +216,15 @@ impl Stage<Rows> for FeatureStage {
 }
 
 impl Publisher {
+    /// Publishes the events among the rows of the stage before.
+    #[cold]
+    fn publish_events(&mut self, rows: &Rows) {
+        let Some(table) = &mut self.tables[usize::from(FEED_EVENTS)] else { return };
+        for (_, place, row) in rows.iter().filter(|(_, place, _)| place.table == FEED_EVENTS) {
+            table.publish(row, place.slot.filter(|_| place.is_latest));
+        }
+    }
+
     #[inline]
     fn publish(&mut self, passage: &Passage) {
         if self.rows.is_empty() {

@@ -98,12 +98,16 @@ impl Emit<'_> {
     /// Adds a row to `feed_events`.
     #[cold]
     pub fn report(&mut self, kind: EventKind, count: u64, detail: fmt::Arguments) {
-        let mut text = Detail { bytes: [0; DETAIL_BYTES], len: 0 };
-        // An error only means that the text was cut off.
-        let _ = text.write_fmt(detail);
-        let (venue, kind, detail) = (Text::new(self.venue), Text::new(kind.name()), bytemuck::cast(text.bytes));
-        self.row(FEED_EVENTS, &FeedEvent { header: self.header(self.now()), venue, kind, count, detail });
+        self.row(FEED_EVENTS, &feed_event(self.header(self.now()), self.venue, kind, count, detail));
     }
+}
+
+pub fn feed_event(header: Header, venue: &str, kind: EventKind, count: u64, detail: fmt::Arguments) -> FeedEvent {
+    let mut text = Detail { bytes: [0; DETAIL_BYTES], len: 0 };
+    // An error only means that the text was cut off.
+    let _ = text.write_fmt(detail);
+    let (venue, kind, detail) = (Text::new(venue), Text::new(kind.name()), bytemuck::cast(text.bytes));
+    FeedEvent { header, venue, kind, count, detail }
 }
 
 #[inline(always)]

@@ -22,6 +22,7 @@ use crate::market::{Envelope, Event, MILLISECOND, MINUTE, Message, Request, SECO
 use bars::BarTable;
 pub use book::BookRules;
 use emit::Emit;
+pub use emit::feed_event;
 use feed::Feed;
 use groups::Group;
 pub use groups::GroupRule;

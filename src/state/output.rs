@@ -27,6 +27,12 @@ pub struct Place {
 
 const NO_SLOT: u64 = 0x7fff;
 
+#[inline]
+fn place(word: u64) -> Place {
+    let slot = Some(word >> 1 & NO_SLOT).filter(|&slot| slot != NO_SLOT).map(|slot| slot as Slot);
+    Place { table: (word >> 16) as TableId, slot, is_latest: word & 1 == 1 }
+}
+
 impl Rows {
     #[inline]
     pub fn clear(&mut self) {
@@ -37,6 +43,12 @@ impl Rows {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
+    }
+
+    /// Whether a row of `table` has been pushed since the buffer was cleared.
+    #[inline]
+    pub fn has(&self, table: TableId) -> bool {
+        self.last_rows.get(usize::from(table)).is_some_and(|last| last.0 == self.uses)
     }
 
     /// Appends the row `head` + `tail`, which becomes the last of its message in its table.
@@ -65,10 +77,25 @@ impl Rows {
         let mut rest = &mut self.words[..];
         std::iter::from_fn(move || {
             let word = *rest.split_off_first_mut()?;
-            let slot = Some(word >> 1 & NO_SLOT).filter(|&slot| slot != NO_SLOT).map(|slot| slot as Slot);
-            let place = Place { table: (word >> 16) as TableId, slot, is_latest: word & 1 == 1 };
-            Some((place, rest.split_off_mut(..(word >> 32) as usize)?))
+            Some((place(word), rest.split_off_mut(..(word >> 32) as usize)?))
         })
+    }
+
+    /// Each row with its offset, for [`Rows::at`].
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Place, &[u64])> {
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let (offset, (place, row)) = (next, (next < self.words.len()).then(|| self.at(next))?);
+            next += 1 + row.len();
+            Some((offset, place, row))
+        })
+    }
+
+    #[inline]
+    pub fn at(&self, offset: usize) -> (Place, &[u64]) {
+        let word = self.words[offset];
+        (place(word), &self.words[offset + 1..][..(word >> 32) as usize])
     }
 
     /// The rows as plain words, to cross a ring.

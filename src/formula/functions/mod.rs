@@ -79,8 +79,8 @@ impl Function {
             Body::Native(build) => build(&mut Call { name: self.name(), arguments, graph }),
             Body::Derived(formula) => {
                 // Arguments keep their spans, so that errors point into the user's formula.
-                let result = lower(&parse(formula)?, graph, &|name, _, _| {
-                    let index = self.parameters().position(|parameter| parameter == name);
+                let result = lower(&parse(formula)?, graph, &|path, _, _| {
+                    let index = self.parameters().position(|parameter| parameter == path.name);
                     Ok(arguments[index.expect("a derived function names only its parameters")].clone())
                 });
                 result.map(|result| result.value).map_err(|fault| {

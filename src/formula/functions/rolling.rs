@@ -46,10 +46,12 @@ fn statistics<A: Aggregate<I, O>, const I: usize, const O: usize>(
 ) -> Checked<[Node; O]> {
     let window = call.window()?;
     let label = format!("{} over {window}", A::LABEL);
-    Ok(match window {
+    let results = match window {
         Window::Rows(rows) => call.graph.stateful(&label, inputs, CountWindow::<A>::new(rows)),
         Window::Duration(_) => call.graph.tracking(&label, inputs, true, TimedWindow::<A>::new(window)),
-    })
+    };
+    call.graph.name_results(results[0], A::NAMES);
+    Ok(results)
 }
 
 /// A function of the statistics of [`Pairs`].

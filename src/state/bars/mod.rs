@@ -47,6 +47,12 @@ pub struct BarTable {
     pub per_instrument: Vec<(String, BarRule)>,
 }
 
+impl BarTable {
+    pub fn rule_of(&self, instrument: &InstrumentName) -> BarRule {
+        instrument.position_in(&self.per_instrument).map_or(self.rule, |own| self.per_instrument[own].1)
+    }
+}
+
 /// All the bars of one instrument.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Bars {
@@ -57,8 +63,8 @@ pub struct Bars {
 impl Bars {
     pub fn new(tables: &[BarTable], instrument: &InstrumentName) -> Self {
         let mut bars = Self::default();
-        for BarTable { table, rule, per_instrument } in tables {
-            match instrument.position_in(per_instrument).map_or(*rule, |own| per_instrument[own].1) {
+        for rules @ BarTable { table, .. } in tables {
+            match rules.rule_of(instrument) {
                 BarRule::Time(rule) => bars.time.push(TimeBars::new(*table, rule)),
                 BarRule::Threshold(counter, limit) => bars.threshold.push(ThresholdBars::new(*table, counter, limit)),
             }

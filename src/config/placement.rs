@@ -1,0 +1,114 @@
+//! Which shard each instrument is on. Those whose features read each other have to share one.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use super::section::Section;
+use super::{Config, ConfigError};
+use crate::feed::Feed;
+use crate::market::InstrumentName;
+use crate::pipeline::Plan;
+use crate::venue::Subscription;
+
+/// The sets of several instruments that formulas tie together, each in the order of the feeds.
+fn tied(feeds: &[Feed], plan: &Plan) -> Vec<Vec<InstrumentName>> {
+    let instruments: Vec<_> = feeds.iter().flat_map(Feed::instruments).collect();
+    let places: HashMap<_, _> = instruments.iter().map(ToString::to_string).zip(0..).collect();
+    // Following these from any instrument ends at the first of its set.
+    let mut earlier: Vec<usize> = (0..instruments.len()).collect();
+    let first = |earlier: &[usize], mut place: usize| {
+        while earlier[place] != place {
+            place = earlier[place];
+        }
+        place
+    };
+    for (place, instrument) in instruments.iter().enumerate() {
+        for &other in plan.instruments_read_by(instrument).filter_map(|name| places.get(name)) {
+            let (a, b) = (first(&earlier, place), first(&earlier, other));
+            earlier[a.max(b)] = a.min(b);
+        }
+    }
+    let mut sets = BTreeMap::<_, Vec<_>>::new();
+    for (place, instrument) in instruments.into_iter().enumerate() {
+        sets.entry(first(&earlier, place)).or_default().push(instrument);
+    }
+    sets.into_values().filter(|set| set.len() > 1).collect()
+}
+
+fn shards(feeds: &[Feed]) -> HashMap<InstrumentName, usize> {
+    feeds.iter().flat_map(|feed| feed.instruments().map(|name| (name, feed.shard))).collect()
+}
+
+/// The instruments whose feed names its shard, with the place where it does.
+fn pinned(root: &Section) -> HashMap<InstrumentName, Range<usize>> {
+    let mut pinned = HashMap::new();
+    for feed in root.sections("feed").iter().filter(|feed| feed.has("shard")) {
+        let venue = feed.raw("venue").and_then(|venue| venue.get_ref().as_str()).unwrap_or_default();
+        let symbols = feed.raw("symbols").and_then(|symbols| symbols.get_ref().as_array()).into_iter().flatten();
+        for symbol in symbols.filter_map(|symbol| symbol.get_ref().as_str()) {
+            pinned.insert(InstrumentName { venue: venue.to_owned(), symbol: symbol.to_owned() }, feed.span_of("shard"));
+        }
+    }
+    pinned
+}
+
+/// Moves each tied set to the shard of its pinned instruments, or else of its first.
+pub fn gather(root: &Section, feeds: &mut Vec<Feed>, plan: &Plan) {
+    let (shards, pinned, mut targets) = (shards(feeds), pinned(root), HashMap::new());
+    for set in tied(feeds, plan) {
+        let leader = set.iter().find(|name| pinned.contains_key(name)).unwrap_or(&set[0]);
+        let shard = shards[leader];
+        if let Some(other) = set.iter().find(|name| pinned.contains_key(name) && shards[name] != shard) {
+            let message = format!("features tie {other} to {leader}, so it has to be on shard {shard} too");
+            root.problems.error(pinned[other].clone(), message);
+        }
+        targets.extend(set.iter().map(|name| (name.clone(), shard)));
+    }
+    if targets.iter().all(|(name, shard)| shards[name] == *shard) {
+        return;
+    }
+    for mut feed in std::mem::take(feeds) {
+        for symbol in std::mem::take(&mut feed.subscription.symbols) {
+            let shard = targets.get(&feed.instrument(&symbol)).copied().unwrap_or(feed.shard);
+            let place = feeds.iter().position(|other| other.shard == shard && connects_alike(other, &feed));
+            let place = place.unwrap_or_else(|| {
+                feeds.push(Feed { shard, ..feed.clone() });
+                feeds.len() - 1
+            });
+            feeds[place].subscription.symbols.push(symbol);
+        }
+    }
+}
+
+fn connects_alike(a: &Feed, b: &Feed) -> bool {
+    let settings = |feed: &Feed| {
+        let subscription = Subscription { symbols: Vec::new(), ..feed.subscription.clone() };
+        (feed.venue.name(), subscription, feed.settings.clone())
+    };
+    settings(a) == settings(b)
+}
+
+impl Config {
+    /// The sets of instruments that share a shard because their features read each other, each with that shard.
+    pub fn tied_instruments(&self) -> Vec<(usize, Vec<InstrumentName>)> {
+        let shards = shards(&self.feeds);
+        tied(&self.feeds, &self.plan).into_iter().map(|set| (shards[&set[0]], set)).collect()
+    }
+
+    /// Refuses to take the place of a running `old` if an instrument would change shards, as its state cannot follow.
+    pub fn check_replaces(&self, old: &Self) -> Result<(), ConfigError> {
+        let new = shards(&self.feeds);
+        let moved = |feed: &Feed, name: InstrumentName| {
+            let shard = new.get(&name).filter(|&&shard| shard != feed.shard)?;
+            Some(format!("error: {name} would move from shard {} to shard {shard}\n", feed.shard))
+        };
+        let moves: String =
+            old.feeds.iter().flat_map(|feed| feed.instruments().filter_map(|name| moved(feed, name))).collect();
+        if moves.is_empty() {
+            return Ok(());
+        }
+        Err(ConfigError(
+            moves + "a running instrument keeps its shard: hold it there with `shard =` in its feed, or restart",
+        ))
+    }
+}

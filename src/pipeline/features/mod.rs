@@ -1,0 +1,176 @@
+//! The last stage: the state's rows in, a row of features for each out.
+
+mod reduction;
+mod series;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use tickwell_tables::rows::{Bar, Header, Instrument, flags};
+
+use super::{FeatureTable, Plan};
+use crate::formula::{Import, Overflow, Source};
+use crate::market::{EventKind, InstrumentName, Slot};
+use crate::state::{FEED_EVENTS, INSTRUMENTS, Place, Rows, feed_event};
+use series::Series;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Features {
+    /// By slot.
+    instruments: Vec<Tracked>,
+    /// By instrument id.
+    slots: HashMap<u64, usize>,
+    #[serde(skip)]
+    scratch: Scratch,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Tracked {
+    venue: String,
+    /// By place in [`Plan::features`].
+    series: Vec<Series>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    values: Vec<f64>,
+    /// An input row, and then its imports.
+    row: Vec<u64>,
+    /// Where the message has time bars that are yet to be taken, last first.
+    time_bars: Vec<usize>,
+    has_events: bool,
+}
+
+impl Features {
+    /// Replaces `out` with the features of `rows`, and with any events of this stage.
+    #[inline]
+    pub fn apply(&mut self, plan: &Plan, rows: &mut Rows, out: &mut Rows) {
+        out.clear();
+        if plan.features.is_empty() {
+            return;
+        }
+        let waits = |place: Place| plan.features_of(place.table).is_some_and(|(_, table)| table.reads_at_time_close);
+        if plan.reads_at_time_close {
+            self.scratch.time_bars.extend(rows.iter().filter(|&(_, place, _)| waits(place)).map(|(offset, ..)| offset));
+            self.scratch.time_bars.reverse();
+        }
+        for (offset, place, row) in rows.iter() {
+            if place.table == INSTRUMENTS && place.slot == Some(self.instruments.len() as Slot) {
+                self.add(plan, &bytemuck::cast_slice(row)[0]);
+            }
+            let Some((index, table)) = plan.features_of(place.table) else { continue };
+            if table.reads_at_time_close {
+                if self.scratch.time_bars.pop_if(|next| *next == offset).is_none() {
+                    continue;
+                }
+            } else if !table.is_bars && !self.scratch.time_bars.is_empty() {
+                self.take_bars_ended_by(plan, rows, place, Header::of(row).event_time, out);
+            }
+            self.take(plan, index, place, row, out);
+        }
+        if std::mem::take(&mut self.scratch.has_events) {
+            for (_, row) in rows.iter_mut().filter(|(place, _)| place.table == FEED_EVENTS) {
+                Header::of_mut(row).flags &= !flags::LAST_IN_MESSAGE;
+            }
+        }
+    }
+
+    /// The tick that closes a time bar comes before it in the message, but belongs to the next.
+    #[cold]
+    fn take_bars_ended_by(&mut self, plan: &Plan, rows: &Rows, tick: Place, time: i64, out: &mut Rows) {
+        let mut time_bars = std::mem::take(&mut self.scratch.time_bars);
+        time_bars.reverse();
+        time_bars.retain(|&offset| {
+            let (place, row) = rows.at(offset);
+            let ended =
+                plan.features_of(place.table).filter(|_| place.slot == tick.slot && bar(row).close_time <= time);
+            ended.inspect(|&(index, _)| self.take(plan, index, place, row, out)).is_none()
+        });
+        time_bars.reverse();
+        self.scratch.time_bars = time_bars;
+    }
+
+    /// `index` is the place of the row's table in [`Plan::features`].
+    #[inline(always)]
+    fn take(&mut self, plan: &Plan, index: usize, place: Place, row: &[u64], out: &mut Rows) {
+        let (table, header) = (&plan.features[index], Header::of(row));
+        let Some(slot) = place.slot.map(|slot| slot as usize) else { return };
+        if table.is_bars && bar(row).revision > 0 {
+            return;
+        }
+        self.scratch.values.resize(table.names.len(), 0.0);
+        if header.has(flags::BACKFILLED) && !table.is_bars {
+            self.scratch.values.fill(f64::NAN);
+        } else {
+            let series = &mut self.instruments[slot].series[index];
+            let program = table.program(series.own_program);
+            series.before_row(table, row);
+            let has_imports = !program.imports().is_empty();
+            if has_imports {
+                self.gather(plan, program.imports(), slot, index, row);
+            }
+            let (series, Scratch { values, row: longer, .. }) =
+                (&mut self.instruments[slot].series[index], &mut self.scratch);
+            let overflow = program.run(&mut series.state, if has_imports { longer } else { row }, values);
+            series.after_row(table, header.event_time, values);
+            if let Some(overflow) = overflow {
+                self.report(table, overflow, place, header, out);
+            }
+        }
+        if let Some(output) = table.output {
+            let values = bytemuck::cast_slice(&self.scratch.values[..table.columns]);
+            out.push(Place { table: output, ..place }, &row[..Header::WORDS], values);
+        }
+    }
+
+    /// Makes the scratch row: `row`, and then the value of each import.
+    fn gather(&mut self, plan: &Plan, imports: &[Import], slot: usize, reader: usize, row: &[u64]) {
+        let longer = &mut self.scratch.row;
+        longer.clear();
+        longer.extend_from_slice(row);
+        for (number, import) in imports.iter().enumerate() {
+            let other = self.instruments[slot].series[reader].others[number];
+            let source = other.map_or(Some(slot), |id| self.slots.get(&id).copied());
+            let Some((slot, index)) = source.zip(plan.tables[import.table].features) else {
+                import.push_null(longer);
+                continue;
+            };
+            let (table, series) = (&plan.features[index], &mut self.instruments[slot].series[index]);
+            match &import.source {
+                Source::Column(column) => match series.last_valid_row() {
+                    Some(last) => Import::push_column(column, last, longer),
+                    None => import.push_null(longer),
+                },
+                Source::Feature(result) => {
+                    let program = table.program(series.own_program);
+                    longer.push(program.read_at(&mut series.state, *result, Header::of(row).event_time).to_bits());
+                }
+                Source::Reduced(result) => longer.push(series.close_bar(table, *result, bar(row)).to_bits()),
+            }
+        }
+    }
+
+    #[cold]
+    fn report(&mut self, table: &FeatureTable, overflow: Overflow, place: Place, input: &Header, out: &mut Rows) {
+        let Overflow { feature, window, most_rows } = overflow;
+        let header =
+            Header { flags: input.flags & (flags::LAGGING | flags::TIME_ESTIMATED), valid: 0, complete: 0, ..*input };
+        let venue = place.slot.map_or("", |slot| &self.instruments[slot as usize].venue);
+        let name = &table.names[feature];
+        let detail = format_args!("`{name}` is null while its window ({window}) has more than {most_rows} rows");
+        let event = [feed_event(header, venue, EventKind::Overflow, 1, detail)];
+        out.push(Place { table: FEED_EVENTS, slot: place.slot, is_latest: true }, bytemuck::cast_slice(&event), &[]);
+        self.scratch.has_events = true;
+    }
+
+    #[cold]
+    fn add(&mut self, plan: &Plan, instrument: &Instrument) {
+        let name = InstrumentName { venue: instrument.venue.to_string(), symbol: instrument.symbol.to_string() };
+        let series = plan.features.iter().map(|table| Series::new(plan, table, &name)).collect();
+        self.slots.insert(name.id(), self.instruments.len());
+        self.instruments.push(Tracked { venue: name.venue, series });
+    }
+}
+
+fn bar(row: &[u64]) -> &Bar {
+    &bytemuck::cast_slice(row)[0]
+}

@@ -1,0 +1,119 @@
+//! The values of one tick feature, gathered by bar.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use tickwell_tables::rows::Bar;
+
+use crate::formula::{Partial, Reduce};
+use crate::market::SECOND;
+use crate::state::bars::TimeRule;
+
+/// How much later than its `grace` a time bar may close, as venues hold trades back.
+const MAX_HELD: i64 = 2 * SECOND;
+
+/// The most intervals that one feature keeps for time bars that are yet to close.
+const MAX_INTERVALS: i64 = 1 << 17;
+
+#[derive(Serialize, Deserialize)]
+pub enum Reduction {
+    /// The ticks since the last threshold bar.
+    ByArrival(Partial),
+    ByTime(Intervals),
+    /// `last` of a feature that changes between ticks. For time bars, it has the values at the ends that ticks have passed.
+    AtClose(Option<Intervals>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Intervals {
+    length: i64,
+    most: usize,
+    /// By start, in order.
+    kept: VecDeque<(i64, Partial)>,
+    /// Earlier intervals are done with. Keeping only their later ticks would give a wrong value.
+    floor: i64,
+}
+
+impl Reduction {
+    pub fn new(rule: Option<TimeRule>, reduce: Reduce, is_timed: bool) -> Self {
+        match rule {
+            _ if is_timed && reduce == Reduce::Last => Self::AtClose(rule.map(|rule| Intervals::new(rule, 0))),
+            // A late trade can make the first row of an interval that had none.
+            Some(rule) => Self::ByTime(Intervals::new(rule, rule.lateness)),
+            None => Self::ByArrival(Partial::default()),
+        }
+    }
+
+    /// A tick at `time` is about to follow those up to `last`.
+    #[inline(always)]
+    pub fn pass(&mut self, last: i64, time: i64, mut read_at: impl FnMut(i64) -> f64) {
+        let Self::AtClose(Some(intervals)) = self else { return };
+        let length = intervals.length;
+        let mut start = intervals.start_of(last.max(time - length * intervals.most as i64).max(intervals.floor));
+        while start + length <= time {
+            intervals.add(Reduce::Last, start, read_at(start + length));
+            start += length;
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, reduce: Reduce, time: i64, value: f64) {
+        match self {
+            Self::ByArrival(partial) => reduce.add(partial, value),
+            Self::ByTime(intervals) => intervals.add(reduce, time, value),
+            Self::AtClose(_) => {}
+        }
+    }
+
+    /// `last` is the time of the latest tick.
+    pub fn close(&mut self, reduce: Reduce, bar: &Bar, last: i64, read_at: impl FnOnce(i64) -> f64) -> f64 {
+        match self {
+            Self::ByArrival(partial) => reduce.result(std::mem::take(partial)),
+            Self::ByTime(intervals) => reduce.result(intervals.take(bar.open_time)),
+            Self::AtClose(None) => read_at(bar.close_time),
+            Self::AtClose(Some(intervals)) => {
+                let sample = reduce.result(intervals.take(bar.open_time));
+                intervals.floor = intervals.floor.max(bar.close_time);
+                if last < bar.close_time { read_at(bar.close_time) } else { sample }
+            }
+        }
+    }
+}
+
+impl Intervals {
+    fn new(rule: TimeRule, lateness: i64) -> Self {
+        let most = ((rule.grace + MAX_HELD + lateness) / rule.interval + 3).min(MAX_INTERVALS) as usize;
+        Self { length: rule.interval, most, kept: VecDeque::with_capacity(most.min(127) + 1), floor: 0 }
+    }
+
+    fn start_of(&self, time: i64) -> i64 {
+        time - time.rem_euclid(self.length)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, reduce: Reduce, time: i64, value: f64) {
+        match self.kept.back_mut() {
+            Some((start, partial)) if (*start..*start + self.length).contains(&time) => reduce.add(partial, value),
+            _ if time >= self.floor => self.add_to_another(reduce, self.start_of(time), value),
+            _ => {}
+        }
+    }
+
+    fn add_to_another(&mut self, reduce: Reduce, start: i64, value: f64) {
+        let place = self.kept.binary_search_by_key(&start, |interval| interval.0).unwrap_or_else(|place| {
+            self.kept.insert(place, (start, Partial::default()));
+            place
+        });
+        reduce.add(&mut self.kept[place].1, value);
+        if self.kept.len() > self.most
+            && let Some((oldest, _)) = self.kept.pop_front()
+        {
+            self.floor = self.floor.max(oldest + self.length);
+        }
+    }
+
+    fn take(&mut self, start: i64) -> Partial {
+        let place = self.kept.binary_search_by_key(&start, |interval| interval.0).ok();
+        place.and_then(|place| self.kept.remove(place)).map_or(Partial::default(), |interval| interval.1)
+    }
+}
