@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use tickwell_tables::Schema;
 
+use super::lanes::{Bank, LANES};
 use super::math::finite;
 use super::program::{Memory, NodeInfo, Output, Program};
 use super::steps::{Kernel, Stateful, Stateless, Step, Tracker, Tracking};
@@ -17,6 +18,8 @@ use super::steps::{Kernel, Stateful, Stateless, Step, Tracker, Tracking};
 pub struct Node {
     /// Its place in [`Program::nodes`].
     id: usize,
+    /// Which of that node's results it is.
+    result: usize,
     word: usize,
     /// A hash of the canonical expression, whose text can grow exponentially. The same in every build and graph.
     pub fingerprint: u128,
@@ -29,6 +32,8 @@ pub struct Graph {
     ids: HashMap<(String, Vec<usize>), usize>,
     /// For each kind of step, the batches that it has, in order.
     batches: HashMap<TypeId, Vec<usize>>,
+    /// For each kind of bank, the steps that have a free lane.
+    unfilled_banks: HashMap<TypeId, Vec<(usize, usize)>>,
     pub program: Program,
     /// The place among the results of the feature that is being added.
     pub user: usize,
@@ -102,6 +107,39 @@ impl Graph {
         results
     }
 
+    /// Takes a free lane in a bank that runs after the inputs, or opens a bank.
+    pub fn in_bank<B: Bank<I>, const I: usize, const O: usize>(
+        &mut self,
+        label: &str,
+        inputs: [Node; I],
+        lane: B::Lane,
+    ) -> [Node; O] {
+        let ([], true) = self.intern(label, &inputs, B::block_words(&lane)) else {
+            return self.intern(label, &inputs, 0).0;
+        };
+        let (id, sources) = (self.program.nodes.len() - 1, inputs.map(|input| input.word));
+        let (block, earliest) = (self.program.nodes[id].word..self.program.words, self.earliest_batch());
+        let unfilled = self.unfilled_banks.entry(TypeId::of::<B>()).or_default();
+        let place = unfilled.iter().position(|step| Some(step.0) > earliest).map(|place| unfilled.remove(place));
+        let step = place.unwrap_or_else(|| {
+            let head = self.program.words.next_multiple_of(LANES);
+            self.program.words = head + B::LANE_WORDS * LANES + B::SHARED_WORDS;
+            self.schedule(B::new(head, sources))
+        });
+        let word = self.steps::<B>(step.0)[step.1].push(sources, lane, block.start);
+        let has_room = !(word + 1).is_multiple_of(LANES);
+        self.unfilled_banks.entry(TypeId::of::<B>()).or_default().extend(has_room.then_some(step));
+
+        let node = &mut self.program.nodes[id];
+        (node.word, node.stride, node.step) = (word, LANES, Some(step));
+        node.bytes += B::LANE_WORDS * size_of::<f64>();
+        node.most_bytes = node.bytes;
+        let results: [Node; O] = self.intern(label, &inputs, 0).0;
+        let lane = word..word + (B::LANE_WORDS - 1) * LANES + 1;
+        self.program.memories.push(Memory { fingerprint: results[0].fingerprint, words: block, lane, store: None });
+        results
+    }
+
     /// With `is_timed`, the results change as time passes between rows.
     pub fn tracking<const I: usize, const O: usize>(
         &mut self,
@@ -135,10 +173,14 @@ impl Graph {
                 }
             }
             let refreshed = timed.into_iter().filter_map(|id| nodes[id].step).collect();
-            Output { node: (node.id, node.word - nodes[node.id].word), refreshed }
+            Output { node: (node.id, node.result), word: node.word, refreshed }
         };
         self.program.outputs = outputs.iter().map(output).collect();
-        self.program.output_words = outputs.iter().map(|node| node.word).collect();
+        let words: Vec<_> = outputs.iter().map(|node| node.word).collect();
+        let (fours, rest) = words.as_chunks::<LANES>();
+        let is_run = |four: &[usize; LANES]| four.iter().copied().eq(four[0]..four[0] + LANES);
+        self.program.output_fours = fours.iter().map(|four| (is_run(four), *four)).collect();
+        self.program.output_rest = rest.to_vec();
         self.program
     }
 
@@ -157,24 +199,34 @@ impl Graph {
     }
 
     fn remember(&mut self, Node { word, fingerprint, .. }: Node, store: Option<usize>) {
-        self.program.memories.push(Memory { fingerprint, words: word..self.program.words, store });
+        self.program.memories.push(Memory { fingerprint, words: word..self.program.words, lane: 0..0, store });
+    }
+
+    /// The last batch that has an input of the newest node.
+    fn earliest_batch(&self) -> Option<usize> {
+        let nodes = &self.program.nodes;
+        nodes.last()?.inputs.iter().filter_map(|input| nodes[input.0].step).map(|step| step.0).max()
+    }
+
+    fn steps<S: Step>(&mut self, batch: usize) -> &mut Vec<S> {
+        let batch: &mut dyn Any = self.program.batches[batch].as_mut();
+        batch.downcast_mut().expect("batches are listed by their type")
     }
 
     /// Gives the newest node its step, in the first batch of that kind that runs no earlier than its inputs.
-    fn schedule<S: Step>(&mut self, step: S) {
-        let Program { nodes, batches, .. } = &mut self.program;
-        let id = nodes.len() - 1;
-        let earliest = nodes[id].inputs.iter().filter_map(|input| nodes[input.0].step).map(|step| step.0).max();
+    fn schedule<S: Step>(&mut self, step: S) -> (usize, usize) {
+        let (id, earliest) = (self.program.nodes.len() - 1, self.earliest_batch());
         let of_kind = self.batches.entry(TypeId::of::<S>()).or_default();
         let place = of_kind.partition_point(|&batch| Some(batch) < earliest);
         if place == of_kind.len() {
-            of_kind.push(batches.len());
-            batches.push(Box::new(Vec::<S>::new()));
+            of_kind.push(self.program.batches.len());
+            self.program.batches.push(Box::new(Vec::<S>::new()));
         }
-        let batch: &mut dyn Any = batches[of_kind[place]].as_mut();
-        let steps = batch.downcast_mut::<Vec<S>>().expect("batches are listed by their type");
-        nodes[id].step = Some((of_kind[place], steps.len()));
+        let batch = of_kind[place];
+        let steps = self.steps(batch);
         steps.push(step);
+        let place = (batch, steps.len() - 1);
+        *self.program.nodes[id].step.insert(place)
     }
 
     /// The results of the node `label(inputs)`, and whether this call created it.
@@ -184,12 +236,13 @@ impl Graph {
         let id = *self.ids.entry(key).or_insert(nodes.len());
         let new = id == nodes.len();
         if new {
-            let inputs = inputs.iter().map(|input| (input.id, input.word - nodes[input.id].word)).collect();
+            let inputs = inputs.iter().map(|input| (input.id, input.result)).collect();
             let (label, bytes) = (label.to_owned(), (O + memory_words) * size_of::<f64>());
             nodes.push(NodeInfo {
                 label,
                 inputs,
                 word: *words,
+                stride: 1,
                 bytes,
                 most_bytes: bytes,
                 first_user: self.user,
@@ -200,7 +253,7 @@ impl Graph {
         let arguments: Vec<_> = inputs.iter().map(|input| input.fingerprint).collect();
         let result = |index| {
             let fingerprint = fnv1a(&format!("{label}({arguments:x?}).{index}"));
-            Node { id, word: nodes[id].word + index, fingerprint, constant: None }
+            Node { id, result: index, word: nodes[id].word + index * nodes[id].stride, fingerprint, constant: None }
         };
         (std::array::from_fn(result), new)
     }

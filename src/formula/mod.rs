@@ -11,6 +11,7 @@ mod functions;
 mod graph;
 mod history;
 mod imports;
+mod lanes;
 mod lexer;
 mod lower;
 mod math;

@@ -4,17 +4,21 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use serde::{Deserialize, Serialize};
 
 use super::history::Store;
 use super::imports::Import;
-use super::steps::{Batch, Turn};
+use super::lanes::LANES;
+use super::steps::{Batch, Turn, span};
 
 /// Where a stateful node keeps its results and what it remembers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Memory {
     pub fingerprint: u128,
     pub words: Range<usize>,
+    /// Of these it has the first, and then one in every [`LANES`].
+    pub lane: Range<usize>,
     pub store: Option<usize>,
 }
 
@@ -26,7 +30,10 @@ pub(super) struct NodeInfo {
     pub label: String,
     pub result_names: &'static [&'static str],
     pub inputs: Vec<Link>,
+    /// Of its first result.
     pub word: usize,
+    /// From one result to the next.
+    pub stride: usize,
     /// Its batch, and its place there. A constant has none.
     pub step: Option<(usize, usize)>,
     pub store: Option<usize>,
@@ -40,6 +47,7 @@ pub(super) struct NodeInfo {
 
 pub(super) struct Output {
     pub node: Link,
+    pub word: usize,
     /// The steps that bring it up to a later time.
     pub refreshed: Vec<(usize, usize)>,
 }
@@ -58,17 +66,24 @@ pub struct Program {
     pub(super) store_bytes: usize,
     pub(super) imports: Vec<Import>,
     pub(super) outputs: Vec<Output>,
-    pub(super) output_words: Vec<usize>,
+    /// The words of the results, four at a time, and whether those lie in a row as a bank leaves them.
+    pub(super) output_fours: Vec<(bool, [usize; LANES])>,
+    pub(super) output_rest: Vec<usize>,
     /// Where the input has `valid`, in bytes.
     pub(super) valid_byte: Option<usize>,
     /// Where the input has `event_time`, in words.
     pub(super) time_word: Option<usize>,
 }
 
+/// Words that are aligned for vector instructions.
+#[derive(Clone, Copy, Debug, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C, align(32))]
+struct Aligned([f64; LANES]);
+
 /// What a [`Program`] remembers of one instrument's rows. Save it in a format that keeps every bit of an `f64`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
-    words: Vec<f64>,
+    words: Vec<Aligned>,
     stores: Vec<Store>,
     memories: Vec<Memory>,
     now: i64,
@@ -100,28 +115,32 @@ impl Program {
     /// The state before any row, with its memory allocated and touched.
     pub fn new_state(&self) -> State {
         // Zeros that the compiler can see would come as untouched pages, to fault in the middle of a row.
-        let mut words = vec![f64::NAN; self.words];
-        std::hint::black_box(&mut words).fill(0.0);
+        let mut aligned = vec![Aligned([f64::NAN; LANES]); self.words.div_ceil(LANES)];
+        let words: &mut [f64] = cast_slice_mut(std::hint::black_box(&mut aligned));
+        words.fill(0.0);
         for &(word, value) in &self.constants {
             words[word] = value;
         }
         for batch in &self.batches {
-            batch.initialise(&mut words);
+            batch.initialise(words);
         }
         let stores = self.stores.iter().map(Store::allocated).collect();
-        State { words, stores, memories: self.memories.clone(), now: 0, is_valid: false }
+        State { words: aligned, stores, memories: self.memories.clone(), now: 0, is_valid: false }
     }
 
     /// A state for this program from that of any other. Subexpressions that both have go on; the rest start afresh.
     pub fn carry_over(&self, old: &State) -> State {
         let saved: HashMap<_, _> = old.memories.iter().map(|memory| (memory.fingerprint, memory)).collect();
         let mut state = State { now: old.now, ..self.new_state() };
-        for Memory { fingerprint, words, store } in &self.memories {
+        let (new_words, old_words): (&mut [f64], &[f64]) = (cast_slice_mut(&mut state.words), cast_slice(&old.words));
+        for Memory { fingerprint, words, lane, store } in &self.memories {
             let Some(memory) = saved.get(fingerprint).filter(|memory| memory.words.len() == words.len()) else {
                 continue;
             };
-            if let Some(remembered) = old.words.get(memory.words.clone()) {
-                state.words[words.clone()].copy_from_slice(remembered);
+            let places = words.clone().chain(lane.clone().step_by(LANES));
+            let old_places = memory.words.clone().chain(memory.lane.clone().step_by(LANES));
+            for (place, &word) in places.zip(old_places.map_while(|place| old_words.get(place))) {
+                new_words[place] = word;
             }
             if let Some((store, remembered)) = store.zip(memory.store.and_then(|store| old.stores.get(store))) {
                 state.stores[store] = remembered.clone();
@@ -145,16 +164,27 @@ impl Program {
     /// `state` must come from this program, or from one compiled from the same input and definitions.
     #[inline]
     pub fn run(&self, state: &mut State, row: &[u64], out: &mut [f64]) -> Option<Overflow<'_>> {
-        let words = state.words.as_mut_slice();
-        assert!(words.len() == self.words && out.len() == self.outputs.len(), "state or output of another program");
+        let words: &mut [f64] = cast_slice_mut(&mut state.words);
+        assert!(
+            words.len() == self.words.next_multiple_of(LANES) && out.len() == self.outputs.len(),
+            "state or output of another program"
+        );
         state.now = self.time_word.map_or(0, |word| state.now.max(row[word] as i64));
-        state.is_valid = self.valid_byte.is_none_or(|byte| bytemuck::cast_slice::<_, u8>(row)[byte] != 0);
+        state.is_valid = self.valid_byte.is_none_or(|byte| cast_slice::<_, u8>(row)[byte] != 0);
         let mut turn = Turn { row, now: state.now, stores: &mut state.stores, overflowed: None };
         if state.is_valid {
             for batch in &self.batches {
                 batch.run(words, &mut turn);
             }
-            for (value, &word) in out.iter_mut().zip(&self.output_words) {
+            let (fours, rest) = out.as_chunks_mut::<LANES>();
+            for (values, (is_run, four)) in fours.iter_mut().zip(&self.output_fours) {
+                if *is_run {
+                    values.copy_from_slice(&words[span(four[0], LANES)]);
+                } else {
+                    *values = four.map(|word| words[word]);
+                }
+            }
+            for (value, &word) in rest.iter_mut().zip(&self.output_rest) {
                 *value = words[word];
             }
         } else {
@@ -170,10 +200,11 @@ impl Program {
             return f64::NAN;
         }
         let mut turn = Turn { row: &[], now: time.max(state.now), stores: &mut state.stores, overflowed: None };
+        let words = cast_slice_mut(&mut state.words);
         for &(batch, step) in &self.outputs[feature].refreshed {
-            self.batches[batch].refresh(step, &mut state.words, &mut turn);
+            self.batches[batch].refresh(step, words, &mut turn);
         }
-        state.words[self.output_words[feature]]
+        words[self.outputs[feature].word]
     }
 
     /// What [`Program::run`] expects after the input's own columns, in this order.

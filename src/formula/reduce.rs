@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::aggregates::Aggregate;
 use super::aggregates::{Extremes, Shape, Spread, Total};
 use super::steps::{split, words_of};
-use super::window::Aggregate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reduce {
@@ -78,7 +78,7 @@ impl Partial {
     }
 
     fn add<A: Aggregate<1, O>, const O: usize>(&mut self, value: f64) {
-        let so_far = if self.is_begun { *self.aggregate() } else { A::EMPTY };
+        let so_far = if self.is_begun { *self.aggregate() } else { A::empty() };
         *self.aggregate() = so_far.merge(A::of([value]));
     }
 }

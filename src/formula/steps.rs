@@ -1,6 +1,7 @@
 //! The kinds of work that a node can do. Nodes of one kind run as a batch, in one loop behind one dynamic call.
 
 use std::any::Any;
+use std::ops::Range;
 
 use bytemuck::Pod;
 
@@ -80,6 +81,13 @@ pub trait Tracker<const I: usize, const O: usize>: Send + Sync + 'static {
 
 pub const fn words_of<T>() -> usize {
     size_of::<T>() / size_of::<f64>()
+}
+
+/// A state is far shorter than 2³² words. Saying so leaves one bounds check where there would be two.
+#[inline(always)]
+pub fn span(start: usize, len: usize) -> Range<usize> {
+    let start = start as u32 as usize;
+    start..start + len
 }
 
 /// A `T` from the front of a kernel's memory, and the rest.

@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
+use super::aggregates::Aggregate;
 use super::history::{History, MAX_TIMED_ROWS, Store, Summary, Window};
 use super::steps::{Tracker, split, words_of};
-use super::window::Aggregate;
 
 /// A window over any mergeable aggregate. Each aligned block of 2, 4, 8, ... rows has its aggregate stored beside its
 /// middle row, so any run of rows is a few blocks, however many rows leave at once. Nothing is ever subtracted.
@@ -31,7 +31,7 @@ fn block<A: Aggregate<I, O>, const I: usize, const O: usize>(history: &History, 
 
 #[inline(always)]
 fn rows_from<A: Aggregate<I, O>, const I: usize, const O: usize>(history: &History, mut start: u64) -> A {
-    let mut total = A::EMPTY;
+    let mut total = A::empty();
     while start < history.end {
         let height = start.trailing_zeros().min((history.end - start).ilog2());
         total = total.merge(block(history, start, height));
@@ -50,7 +50,7 @@ fn parts<A: bytemuck::Pod>(store: &mut Store) -> (&mut History, &mut A) {
 impl<A: Aggregate<I, O>, const I: usize, const O: usize> Tracker<I, O> for TimedWindow<A> {
     fn new_store(&self) -> Store {
         let history = History::new(self.window, I + words_of::<A>(), MAX_TIMED_ROWS);
-        Store { history, summary: Summary::Words(bytemuck::cast_slice(&[A::EMPTY]).to_vec()) }
+        Store { history, summary: Summary::Words(bytemuck::cast_slice(&[A::empty()]).to_vec()) }
     }
 
     #[inline(always)]

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::{Call, Function, of_arrays};
+use crate::formula::aggregates::Aggregate;
 use crate::formula::aggregates::Pairs;
 use crate::formula::graph::{Graph, Groups, Node};
 use crate::formula::lower::{Operand, Value};
-use crate::formula::window::Aggregate;
 use crate::formula::{Checked, columns, math};
 
 /// As many as the deepest book has levels.
@@ -147,7 +147,7 @@ fn weighted_mean(levels: Groups<2>) -> f64 {
 }
 
 fn slope(levels: Groups<2>) -> f64 {
-    let statistics = levels.fold(Pairs::EMPTY, |pairs, level| pairs.merge(Pairs::of(level))).statistics();
+    let statistics = levels.fold(Pairs::empty(), |pairs, level| pairs.merge(Pairs::of(level))).statistics();
     statistics[Pairs::PRODUCTS] / statistics[Pairs::SECOND_SCATTER]
 }
 

@@ -3,6 +3,7 @@
 use super::series::lagged;
 use super::{Call, Function, derived, native};
 use crate::formula::Checked;
+use crate::formula::aggregates::Aggregate;
 use crate::formula::aggregates::{Extremes, Pairs, Shape, Spread, Total};
 use crate::formula::graph::Node;
 use crate::formula::history::Window;
@@ -10,7 +11,7 @@ use crate::formula::lower::Value;
 use crate::formula::math::finite;
 use crate::formula::sorted::{MAX_RANKED_ROWS, SortedWindow, Statistic};
 use crate::formula::timed::TimedWindow;
-use crate::formula::window::{Aggregate, CountWindow};
+use crate::formula::window::Windows;
 
 pub const FUNCTIONS: &[Function] = &[
     native("rolling_sum(x, window)", |call| rolling::<Total, _, _>(call, Total::SUM)),
@@ -47,7 +48,14 @@ fn statistics<A: Aggregate<I, O>, const I: usize, const O: usize>(
     let window = call.window()?;
     let label = format!("{} over {window}", A::LABEL);
     let results = match window {
-        Window::Rows(rows) => call.graph.stateful(&label, inputs, CountWindow::<A>::new(rows)),
+        Window::Rows(1) => {
+            let statistic = |index: usize| {
+                let of_row = move |row| A::empty().with(row).statistics()[index];
+                call.graph.map(&format!("{} of one row", A::NAMES[index]), inputs, of_row)
+            };
+            return Ok(std::array::from_fn(statistic));
+        }
+        Window::Rows(rows) => call.graph.in_bank::<Windows<A, I, O>, I, O>(&label, inputs, rows),
         Window::Duration(_) => call.graph.tracking(&label, inputs, true, TimedWindow::<A>::new(window)),
     };
     call.graph.name_results(results[0], A::NAMES);

@@ -5,9 +5,10 @@ use bytemuck::{Pod, Zeroable};
 use super::{Call, Function, derived, native};
 use crate::formula::Checked;
 use crate::formula::history::Window;
+use crate::formula::lanes::{Bank, LANES, Lanes, Number, get, run_bank, set};
 use crate::formula::lower::Value;
 use crate::formula::math::{self, finite};
-use crate::formula::steps::{Kernel, split, words_of};
+use crate::formula::steps::{Kernel, Step, Turn, span, split, words_of};
 
 pub const FUNCTIONS: &[Function] = &[
     native("ema(x, window)", |call| smooth::<false>(call, 2.0)),
@@ -23,7 +24,10 @@ fn smooth<const VARIANCE: bool>(call: &mut Call, pace: f64) -> Checked<Value> {
     let [result] = match window {
         Window::Rows(rows) => {
             let (rows, alpha) = (rows as f64, pace / (rows as f64 + pace - 1.0));
-            call.graph.stateful(&label, [x], ByRows::<VARIANCE> { rows, alpha })
+            match VARIANCE {
+                true => call.graph.stateful(&label, [x], ByRows::<true> { rows, alpha }),
+                false => call.graph.in_bank::<Means, 1, 1>(&label, [x], ByRows { rows, alpha }),
+            }
         }
         Window::Duration(span) => {
             call.graph.stateful(&label, [x], ByTime::<VARIANCE> { span, rate: pace / span as f64 })
@@ -66,6 +70,7 @@ impl Smoothed {
     }
 }
 
+#[derive(Clone, Copy, Default)]
 struct ByRows<const VARIANCE: bool> {
     rows: f64,
     alpha: f64,
@@ -87,6 +92,71 @@ impl<const VARIANCE: bool> Kernel<1, 1> for ByRows<VARIANCE> {
         std::hint::cold_path();
         smoothed.weight += f64::from(smoothed.take::<VARIANCE>(x, 1.0 / (smoothed.weight + 1.0)));
         smoothed.result::<VARIANCE>(smoothed.weight >= self.rows)
+    }
+}
+
+/// Means over rows. A lane has its result, then a [`Smoothed`].
+struct Means {
+    head: usize,
+    len: usize,
+    sources: [usize; LANES],
+    kernels: [ByRows<false>; LANES],
+    /// Null for a lane whose every row needs its kernel.
+    alphas: Lanes,
+}
+
+impl Means {
+    #[inline(always)]
+    fn head<'a>(&self, words: &'a mut [f64]) -> &'a mut [Lanes] {
+        words[span(self.head, Self::LANE_WORDS * LANES)].as_chunks_mut().0
+    }
+
+    #[inline(never)]
+    fn run_kernel(&self, words: &mut [f64], lane: usize, x: f64) {
+        let head = self.head(words);
+        let [_, mut memory @ ..] = get::<f64, [f64; Self::LANE_WORDS]>(head, lane);
+        [head[0][lane]] = self.kernels[lane].advance(&mut memory, [x], 0);
+        set::<f64, _>(&mut head[1..], lane, memory);
+    }
+}
+
+impl Bank<1> for Means {
+    type Lane = ByRows<false>;
+    const LANE_WORDS: usize = 1 + words_of::<Smoothed>();
+
+    fn new(head: usize, [source]: [usize; 1]) -> Self {
+        Self { head, len: 0, sources: [source; LANES], kernels: Default::default(), alphas: [0.0; LANES] }
+    }
+
+    fn push(&mut self, [source]: [usize; 1], kernel: ByRows<false>, _block: usize) -> usize {
+        let (lane, alpha) = (self.len, if kernel.alpha < 1.0 { kernel.alpha } else { f64::NAN });
+        (self.sources[lane], self.kernels[lane], self.alphas[lane], self.len) = (source, kernel, alpha, lane + 1);
+        self.head + lane
+    }
+
+    /// Going on from the last result gives null in every case but the usual one.
+    #[inline(always)]
+    fn run_lanes<F: Number>(&self, words: &mut [f64], first: usize) {
+        let (x, head) = (F::gather(|lane| words[self.sources[first + lane]]), self.head(words));
+        let last = get::<F, F>(head, first);
+        let mean = last + (x - last) * get::<F, F>(&[self.alphas], first);
+        if F::any((mean * F::of(0.0)).is_null()) {
+            std::hint::cold_path();
+            return (first..self.len.min(first + F::WIDTH))
+                .for_each(|lane| self.run_kernel(words, lane, words[self.sources[lane]]));
+        }
+        set::<F, _>(head, first, [mean; 2]);
+    }
+}
+
+impl Step for Means {
+    fn initialise(&self, words: &mut [f64]) {
+        self.head(words)[0][..self.len].fill(f64::NAN);
+    }
+
+    #[inline(always)]
+    fn run(&self, words: &mut [f64], _turn: &mut Turn) {
+        run_bank(self, self.len, words);
     }
 }
 
