@@ -12,6 +12,8 @@ use support::stages::{LAYOUTS, Stages};
 use tickwell::config::DEFAULTS;
 use tickwell_tables::{Start, Tables};
 
+const FEATURES: &str = include_str!("features/every_kind.toml");
+
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
@@ -39,7 +41,7 @@ fn no_message_allocates_once_warm_whether_stages_are_fused_or_split() {
     let (warm_up, measured) = inputs.split_at(inputs.len() * 2 / 3);
     for layout in LAYOUTS {
         let scratch = Scratch::new();
-        let mut stages = Stages::new(&format!("{layout}{DEFAULTS}"), &scratch.path("tables"));
+        let mut stages = Stages::new(&format!("{layout}{DEFAULTS}{FEATURES}"), &scratch.path("tables"));
         let tables = Tables::open(scratch.path("tables")).unwrap();
         let mut names = tables.names().unwrap();
         names.retain(|name| name.starts_with("cdm_"));

@@ -59,7 +59,7 @@ fn graph(plan: &Plan, table: &FeatureTable, program: &Program) -> String {
     }
     let shared = operations.iter().filter(|operation| operation.users.len() > 1).count();
     lines.push(format!(
-        "  {} operations a row, {shared} shared; {} per instrument\n",
+        "  operations a row: {} ({shared} shared); memory per instrument: {}\n",
         operations.len(),
         memory([program])
     ));

@@ -90,7 +90,8 @@ pub struct History {
     rows_seen: i64,
     /// Before this moment, the window reaches past the first row ever or over a row that was dropped.
     whole_from: i64,
-    is_short: bool,
+    /// The count of rows at which it began to drop some, for as long as the window covers one of those.
+    short_since: Option<i64>,
 }
 
 impl History {
@@ -98,7 +99,18 @@ impl History {
     pub fn new(window: Window, numbers: usize, most_timed_rows: usize) -> Self {
         let most_rows = if let Window::Rows(rows) = window { rows } else { most_timed_rows };
         let (stride, words, whole_from) = (1 + numbers, Vec::new(), i64::MAX);
-        Self { window, most_rows, stride, words, mask: 0, first: 0, end: 0, rows_seen: 0, whole_from, is_short: false }
+        Self {
+            window,
+            most_rows,
+            stride,
+            words,
+            mask: 0,
+            first: 0,
+            end: 0,
+            rows_seen: 0,
+            whole_from,
+            short_since: None,
+        }
     }
 
     pub fn most_rows(&self) -> usize {
@@ -109,9 +121,8 @@ impl History {
         self.most_rows.min(if self.window.is_timed() { FIRST_TIMED_ROWS } else { usize::MAX }).next_power_of_two()
     }
 
-    /// It has dropped a row that the window still covers.
-    pub fn is_short(&self) -> bool {
-        self.is_short
+    pub fn has_just_overflowed(&self) -> bool {
+        self.short_since == Some(self.rows_seen)
     }
 
     /// The current moment, and the window's length in such moments.
@@ -131,7 +142,7 @@ impl History {
             self.whole_from = moment.saturating_add(span);
         }
         self.rows_seen += 1;
-        self.is_short &= !self.is_whole(now);
+        self.short_since = self.short_since.filter(|_| !self.is_whole(now));
     }
 
     #[inline(always)]
@@ -163,7 +174,8 @@ impl History {
             return start;
         }
         // One row later than the dropped one, as a lag looks at the row just outside its window.
-        (self.whole_from, self.is_short) = (self.moment(start + 1).saturating_add(self.position(0).1), true);
+        self.whole_from = self.moment(start + 1).saturating_add(self.position(0).1);
+        self.short_since.get_or_insert(self.rows_seen);
         start + 1
     }
 

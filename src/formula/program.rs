@@ -160,10 +160,11 @@ impl Program {
     }
 
     /// Takes an instrument's next row, and writes one value for each definition, in their order. Null is NaN.
+    /// True if the row has caused [`Program::overflows`].
     ///
     /// `state` must come from this program, or from one compiled from the same input and definitions.
     #[inline]
-    pub fn run(&self, state: &mut State, row: &[u64], out: &mut [f64]) -> Option<Overflow<'_>> {
+    pub fn run(&self, state: &mut State, row: &[u64], out: &mut [f64]) -> bool {
         let words: &mut [f64] = cast_slice_mut(&mut state.words);
         assert!(
             words.len() == self.words.next_multiple_of(LANES) && out.len() == self.outputs.len(),
@@ -171,7 +172,7 @@ impl Program {
         );
         state.now = self.time_word.map_or(0, |word| state.now.max(row[word] as i64));
         state.is_valid = self.valid_byte.is_none_or(|byte| cast_slice::<_, u8>(row)[byte] != 0);
-        let mut turn = Turn { row, now: state.now, stores: &mut state.stores, overflowed: None };
+        let mut turn = Turn { row, now: state.now, stores: &mut state.stores, has_overflow: false };
         if state.is_valid {
             for batch in &self.batches {
                 batch.run(words, &mut turn);
@@ -191,7 +192,7 @@ impl Program {
             self.batches.iter().for_each(|batch| batch.skip(words, &mut turn));
             out.fill(f64::NAN);
         }
-        turn.overflowed.map(|store| self.overflow(store))
+        turn.has_overflow
     }
 
     /// A feature's latest value, with its duration windows moved on to `time`. No later result depends on this call.
@@ -199,7 +200,7 @@ impl Program {
         if !state.is_valid {
             return f64::NAN;
         }
-        let mut turn = Turn { row: &[], now: time.max(state.now), stores: &mut state.stores, overflowed: None };
+        let mut turn = Turn { row: &[], now: time.max(state.now), stores: &mut state.stores, has_overflow: false };
         let words = cast_slice_mut(&mut state.words);
         for &(batch, step) in &self.outputs[feature].refreshed {
             self.batches[batch].refresh(step, words, &mut turn);
@@ -217,10 +218,12 @@ impl Program {
         !self.outputs[feature].refreshed.is_empty()
     }
 
-    #[cold]
-    fn overflow(&self, store: usize) -> Overflow<'_> {
-        let node = self.nodes.iter().find(|node| node.store == Some(store)).expect("each store has a node");
-        Overflow { feature: node.first_user, window: &node.label, most_rows: self.stores[store].history.most_rows() }
+    /// The windows that the last row took past their bound.
+    pub fn overflows(&self, state: &State) -> impl Iterator<Item = Overflow<'_>> {
+        self.nodes.iter().filter_map(|node| {
+            let history = Some(&state.stores[node.store?].history).filter(|history| history.has_just_overflowed())?;
+            Some(Overflow { feature: node.first_user, window: &node.label, most_rows: history.most_rows() })
+        })
     }
 }
 

@@ -14,8 +14,8 @@ pub struct Turn<'a> {
     /// The highest `event_time` so far.
     pub now: i64,
     pub stores: &'a mut [Store],
-    /// A store that has just reached its bound.
-    pub overflowed: Option<usize>,
+    /// Some store has just reached its bound.
+    pub has_overflow: bool,
 }
 
 /// One node's work.
@@ -150,11 +150,8 @@ impl<T: Tracker<I, O>, const I: usize, const O: usize> Tracking<T, I, O> {
     fn take(&self, inputs: [f64; I], words: &mut [f64], turn: &mut Turn) {
         words[self.word + O..][..I].copy_from_slice(&inputs);
         let store = &mut turn.stores[self.store];
-        let was_short = store.history.is_short();
         self.tracker.advance(store, inputs, turn.now);
-        if store.history.is_short() && !was_short {
-            turn.overflowed = Some(self.store);
-        }
+        turn.has_overflow |= store.history.has_just_overflowed();
     }
 }
 

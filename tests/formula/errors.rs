@@ -154,3 +154,29 @@ fn arbitrary_text_compiles_or_points_into_itself() {
     }
     assert!(compiled > 100, "only {compiled} formulas were valid");
 }
+
+#[test]
+fn bad_durations_quantiles_and_levels() {
+    refused("rolling_sum(spread, '0s')", "'0s'", "longer than 0");
+    refused("lag(spread, '-5s')", "'-5s'", "not a duration");
+    refused("rolling_mean(spread, '400d')", "'400d'", "up to a year");
+    refused("rolling_median(spread, 0)", "0", "from 1 to 1000000");
+    refused("rolling_quantile(spread, 95, 10)", "95", "from 0 to 1");
+    refused("rolling_rank_corr(spread, vwap, 10_001)", "10_001", "from 1 to 10000");
+    refused("array_sum(bid_size, 11)", "11", "from 1 to 10, not 11");
+    refused("array_dot(bid_size, spread, 3)", "spread", "expected an array");
+    refused("array_sum(lag(bid_size, -1), 3)", "-1", "a lag must be from 0");
+    refused("row_number(1)", "row_number(1)", "found 1 argument");
+    refused("seconds(5)", "5", "expected a duration");
+    refused("of(5, spread)", "5", "an instrument in quotes");
+    refused("of('a:B', spread + 1)", "+", "no formula");
+    refused("of(other, spread)", "other", "unknown parameter");
+}
+
+#[test]
+fn absurd_arrays_are_refused() {
+    let deep = format!("array_sum(bid_size{}, 1)", "+1".repeat(100));
+    assert!(errors(&numbered(&[&deep]))[0].2.contains("more than 64 operations on arrays"));
+    let wide = numbered(&[&format!("array_sum(bid_size{}, 5000)", "+1".repeat(60))]);
+    assert!(compile(&Book::schema_with_levels(5000), &wide).unwrap_err()[0].message.contains("200000 operations"));
+}

@@ -1,7 +1,11 @@
 //! The formula engine, through its public interface.
 
+mod arrays;
 mod columns;
+mod durations;
 mod errors;
+mod fresh;
+mod properties;
 mod row;
 mod series;
 mod state;

@@ -60,9 +60,26 @@ fn non_finite_values_poison_no_later_row() {
 fn an_invalid_row_is_null_everywhere_and_takes_a_slot() {
     let program = program(&["7", "rolling_sum(x, 2)", "lag(x, 1)", "cumsum(1)", "lag(f1, 1)"]);
     let mut state = program.new_state();
-    let invalid = [0, 100_f64.to_bits(), 0];
+    let invalid = [0, 100_f64.to_bits(), 0, 0];
     assert_exact("first", &step::<5>(&program, &mut state, &row(1., 0.)), &[7., NULL, NULL, 1., NULL]);
     assert_exact("second", &step::<5>(&program, &mut state, &row(2., 0.)), &[7., 3., 1., 2., NULL]);
     assert_exact("invalid", &step::<5>(&program, &mut state, &invalid), &[NULL; 5]);
     assert_exact("after", &step::<5>(&program, &mut state, &row(4., 0.)), &[7., 4., NULL, 3., NULL]);
+}
+
+#[test]
+fn streaks_and_row_numbers() {
+    check(
+        "streak(x)",
+        &[NULL, 3., 1., NULL, 2., -1., -5., 0., -1., 4.],
+        &[NULL, 1., 2., 2., 3., -1., -2., 0., -1., 1.],
+    );
+    check("row_number()", &[7., NULL, 7.], &[1., 2., 3.]);
+}
+
+#[test]
+fn wilder_and_ew_var_start_from_the_plain_statistics() {
+    check("wilder(x, 4)", &[1., 2., 3., 6., 7., NULL, 0.], &[NULL, NULL, NULL, 3., 4., 4., 3.]);
+    // After 0, 3 and 6 the weights are 1/6 each and 1/2 for the 9, whose mean is 6.
+    assert_close("ew_var", &over("ew_var(x, 3)", &[0., 3., 6., 9.]), &[NULL, NULL, 6., 12.], 1e-14, 0.0);
 }

@@ -46,13 +46,15 @@ fn a_restored_state_gives_the_same_bits() {
         "rolling_zscore(x, 10) + rolling_kurt(x, 7)",
         "rolling_corr(x, y, 9)",
         "rolling_min(x, 6) + rolling_sum(y, 5)",
+        "rolling_std(x, '9ms') + rolling_median(x, '7ms') + rolling_rank_corr(x, y, 6) + rolling_entropy(round(x), 5) + lag(y, '3ms')",
         "ema(diff(x, 3), 4) + cumsum(y) + decay_sum(x, 0.9)",
     ];
     let (unbroken, restarted) = (program(&formulas), program(&formulas));
     let (mut state, mut restored) = (unbroken.new_state(), restarted.new_state());
-    for (x, y) in noise(1, 100, 0.1).into_iter().zip(noise(2, 100, 0.1)) {
+    for ((x, y), ms) in noise(1, 100, 0.1).into_iter().zip(noise(2, 100, 0.1)).zip(0..) {
         restored = postcard::from_bytes(&postcard::to_stdvec(&restored).unwrap()).unwrap();
-        let bits = |program: &Program, state: &mut State| step::<4>(program, state, &row(x, y)).map(f64::to_bits);
+        let bits =
+            |program: &Program, state: &mut State| step::<5>(program, state, &row_at(ms, x, y)).map(f64::to_bits);
         assert_eq!(bits(&restarted, &mut restored), bits(&unbroken, &mut state));
     }
 }
@@ -73,4 +75,18 @@ fn threads_can_share_a_program() {
     let program = program(&["x + 1"]);
     let elsewhere = || step(&program, &mut program.new_state(), &row(1., 0.));
     assert_eq!(std::thread::scope(|scope| scope.spawn(elsewhere).join().unwrap()), [2.]);
+}
+
+#[test]
+fn a_window_carries_on_in_another_lane_of_another_bank() {
+    let kept = ["rolling_std(x, 7)", "ema(x, 5)", "rolling_max(x, '6ms')", "rolling_median(x, 4)"];
+    let others = ["rolling_std(y, 4)", "rolling_std(x, 30)", "ema(y, 3)", "rolling_median(y, 4)"];
+    let (old, new) = (program(&kept), program(&[others, kept].concat()));
+    let (mut state, xs) = (old.new_state(), noise(1, 80, 0.1));
+    xs[..40].iter().zip(0..).for_each(|(&x, ms)| _ = step::<4>(&old, &mut state, &row_at(ms, x, 1.)));
+    let mut carried = new.carry_over(&state);
+    for (&x, ms) in xs[40..].iter().zip(40..) {
+        let row = row_at(ms, x, 1.);
+        assert_exact("carried", &step::<8>(&new, &mut carried, &row)[4..], &step::<4>(&old, &mut state, &row));
+    }
 }

@@ -5,16 +5,27 @@ use tickwell_tables::{Column, Kind, Schema};
 
 pub const NULL: f64 = f64::NAN;
 
-/// The columns `valid`, `x` and `y`.
+/// The columns `valid`, `x`, `y` and `event_time`.
 pub fn schema() -> Schema {
     let mut schema = Schema { columns: vec![Column::scalar("valid", Kind::Bool, 0)], row_words: 1 };
     schema.push_f64("x", None);
     schema.push_f64("y", None);
+    schema.columns.push(Column::scalar("event_time", Kind::Time, 24));
+    schema.row_words += 1;
     schema
 }
 
-pub fn row(x: f64, y: f64) -> [u64; 3] {
-    [1, x.to_bits(), y.to_bits()]
+pub fn row(x: f64, y: f64) -> [u64; 4] {
+    row_at(0, x, y)
+}
+
+/// A time in nanoseconds, from a number of milliseconds.
+pub fn time(ms: i64) -> i64 {
+    (1_700_000_000_000 + ms) * 1_000_000
+}
+
+pub fn row_at(ms: i64, x: f64, y: f64) -> [u64; 4] {
+    [1, x.to_bits(), y.to_bits(), time(ms) as u64]
 }
 
 pub fn define(name: &str, formula: &str) -> Definition {

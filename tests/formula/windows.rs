@@ -1,46 +1,7 @@
 //! Rolling statistics against published values and against fresh two-pass computations.
 
+use crate::fresh::*;
 use crate::support::*;
-
-/// Each value's distance from the mean, taken from the first value so that equal values give exactly 0.
-fn deviations(values: &[f64]) -> Vec<f64> {
-    let offsets: Vec<_> = values.iter().map(|value| value - values[0]).collect();
-    let centre = mean(&offsets);
-    offsets.iter().map(|offset| offset - centre).collect()
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
-}
-
-fn moment(values: &[f64], order: i32) -> f64 {
-    deviations(values).iter().map(|deviation| deviation.powi(order)).sum::<f64>() / values.len() as f64
-}
-
-fn deviation(values: &[f64]) -> f64 {
-    (moment(values, 2) * values.len() as f64 / (values.len() as f64 - 1.0)).sqrt()
-}
-
-fn correlation(xs: &[f64], ys: &[f64]) -> f64 {
-    let (xs, ys): (Vec<f64>, Vec<f64>) = xs.iter().zip(ys).filter(|&(x, y)| !(x + y).is_nan()).unzip();
-    let products: Vec<_> = deviations(&xs).iter().zip(deviations(&ys)).map(|(x, y)| x * y).collect();
-    mean(&products) / (moment(&xs, 2) * moment(&ys, 2)).sqrt()
-}
-
-type Statistic = fn(&[f64]) -> f64;
-
-const STATISTICS: [(&str, Statistic); 8] = [
-    ("rolling_sum", |values| values.iter().copied().reduce(|a, b| a + b).unwrap_or(NULL)),
-    ("rolling_mean", mean),
-    ("rolling_std", deviation),
-    ("rolling_min", |values| values.iter().copied().fold(NULL, f64::min)),
-    ("rolling_max", |values| values.iter().copied().fold(NULL, f64::max)),
-    ("rolling_skew", |values| moment(values, 3) / moment(values, 2).powf(1.5)),
-    ("rolling_kurt", |values| moment(values, 4) / moment(values, 2).powi(2)),
-    ("sign_consistency", |values| {
-        mean(&values.iter().map(|&x| f64::from(x > 0.0) - f64::from(x < 0.0)).collect::<Vec<_>>()).abs()
-    }),
-];
 
 fn each_window(len: usize, window: usize, compute: impl Fn(std::ops::Range<usize>) -> f64) -> Vec<f64> {
     (1..=len).map(|end| end.checked_sub(window).map_or(NULL, |start| compute(start..end))).collect()
@@ -57,7 +18,11 @@ fn check_statistics(xs: &[f64], window: usize) {
     for (name, statistic) in STATISTICS {
         let formula = format!("{name}(x, {window})");
         // Only these can cancel to about 0.
-        let slack = if ["rolling_sum", "rolling_mean", "rolling_skew"].contains(&name) { 1e-11 } else { 0.0 };
+        let slack = if ["rolling_sum", "rolling_mean", "rolling_skew", "rolling_entropy"].contains(&name) {
+            1e-11
+        } else {
+            0.0
+        };
         assert_close(&formula, &over(&formula, xs), &fresh(xs, window, statistic), 1e-9, slack);
     }
 }

@@ -110,10 +110,10 @@ impl Features {
             }
             let (series, Scratch { values, row: longer, .. }) =
                 (&mut self.instruments[slot].series[index], &mut self.scratch);
-            let overflow = program.run(&mut series.state, if has_imports { longer } else { row }, values);
+            let has_overflow = program.run(&mut series.state, if has_imports { longer } else { row }, values);
             series.after_row(table, header.event_time, values);
-            if let Some(overflow) = overflow {
-                self.report(table, overflow, place, header, out);
+            if has_overflow {
+                self.report(table, index, slot, header, out);
             }
         }
         if let Some(output) = table.output {
@@ -150,15 +150,18 @@ impl Features {
     }
 
     #[cold]
-    fn report(&mut self, table: &FeatureTable, overflow: Overflow, place: Place, input: &Header, out: &mut Rows) {
-        let Overflow { feature, window, most_rows } = overflow;
+    fn report(&mut self, table: &FeatureTable, index: usize, slot: usize, input: &Header, out: &mut Rows) {
         let header =
             Header { flags: input.flags & (flags::LAGGING | flags::TIME_ESTIMATED), valid: 0, complete: 0, ..*input };
-        let venue = place.slot.map_or("", |slot| &self.instruments[slot as usize].venue);
-        let name = &table.names[feature];
-        let detail = format_args!("`{name}` is null while its window ({window}) has more than {most_rows} rows");
-        let event = [feed_event(header, venue, EventKind::Overflow, 1, detail)];
-        out.push(Place { table: FEED_EVENTS, slot: place.slot, is_latest: true }, bytemuck::cast_slice(&event), &[]);
+        let (Tracked { venue, series }, place) =
+            (&self.instruments[slot], Place { table: FEED_EVENTS, slot: Some(slot as Slot), is_latest: true });
+        for Overflow { feature, window, most_rows } in
+            table.program(series[index].own_program).overflows(&series[index].state)
+        {
+            let name = &table.names[feature];
+            let detail = format_args!("`{name}` is null while its window ({window}) has more than {most_rows} rows");
+            out.push(place, bytemuck::cast_slice(&[feed_event(header, venue, EventKind::Overflow, 1, detail)]), &[]);
+        }
         self.scratch.has_events = true;
     }
 
