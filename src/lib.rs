@@ -7,6 +7,7 @@ pub mod config;
 pub mod feed;
 pub mod formula;
 pub mod json;
+pub mod library;
 pub mod market;
 pub mod net;
 pub mod pipeline;

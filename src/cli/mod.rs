@@ -2,6 +2,7 @@
 
 mod demo;
 mod explain;
+mod features;
 mod init;
 mod latency;
 mod replay;
@@ -51,6 +52,8 @@ enum Command {
     Tail(tail::Args),
     /// Print the latency histograms
     Latency(latency::Args),
+    /// List and search the feature library
+    Features(features::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -70,6 +73,7 @@ pub fn main() -> ExitCode {
         Command::Tables(args) => tables::run(args),
         Command::Tail(args) => tail::run(args),
         Command::Latency(args) => latency::run(args),
+        Command::Features(args) => features::run(args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // Whoever was reading has had enough, as `head` does.

@@ -12,15 +12,17 @@ mod shards;
 mod tables;
 pub mod value;
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toml::de::DeTable;
 
 use crate::feed::Feed;
+use crate::library::Library;
 use crate::pipeline::Plan;
 use crate::venue::Wanted;
+pub use library::built_in as built_in_library;
 use problems::Problems;
 use section::Section;
 pub use section::unknown;
@@ -41,6 +43,8 @@ pub struct Config {
     pub shards: Vec<Shard>,
     pub tables_dir: Option<PathBuf>,
     pub plan: Arc<Plan>,
+    /// The built-in features and the user's.
+    pub library: Library,
     /// Rendered for the terminal; empty if there are none.
     pub warnings: String,
 }
@@ -52,30 +56,19 @@ pub struct ConfigError(pub String);
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let mut text = String::new();
-        let cause = match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text))
-        {
-            Ok(bytes) if (bytes as u64) < MAX_FILE_BYTES => return Self::parse(&text, path),
-            Ok(_) => format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20),
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
-                "no such file; `tickwell init` writes one".into()
-            }
-            Err(cause) => cause.to_string(),
-        };
-        Err(ConfigError(format!("error: cannot read {}: {cause}", path.display())))
+        let text = read_text(path).map_err(|cause| {
+            let missing = cause.kind() == io::ErrorKind::NotFound;
+            let cause = if missing { "no such file; `tickwell init` writes one".into() } else { cause.to_string() };
+            ConfigError(format!("error: cannot read {}: {cause}", path.display()))
+        })?;
+        Self::parse(&text, path)
     }
 
     /// `path` is for messages, and is what the paths in `text` are relative to.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
         let problems = Problems::new(text, path);
-        let (document, errors) = DeTable::parse_recoverable(text);
-        for error in errors {
-            problems.error(error.span().unwrap_or(0..0), error.message());
-        }
-        // What was recovered from a syntax error would only add misleading complaints.
-        problems.check()?;
-
-        let root = Section::new(document.get_ref(), 0..0, &problems);
+        let document = parse_document(&problems)?;
+        let root = Section::new(&document, 0..0, &problems);
         let folder = path.parent().unwrap_or(Path::new(""));
         let shards = shards::read(&root);
         let (mut feeds, venues) = feeds::read(&root, shards.len(), folder);
@@ -83,12 +76,14 @@ impl Config {
         groups::read_perpetuals(&root, &mut feeds, &mut plan);
         groups::read(&root, &feeds, &mut plan);
         bars::read(&root, &feeds, &mut plan);
+        let library = library::read(&root, folder, &plan)?;
+        library::CURRENT.set(Some(library::read(&root, folder, &plan)?));
         features::read(&root, &feeds, &mut plan);
         placement::gather(&root, &mut feeds, &plan);
         let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
         root.finish();
         let warnings = problems.check()?;
-        Ok(Self { feeds, shards, tables_dir, plan: Arc::new(plan), warnings })
+        Ok(Self { feeds, shards, tables_dir, plan: Arc::new(plan), library, warnings })
     }
 
     /// The groups and instruments of one shard, or of all.
@@ -107,4 +102,22 @@ impl Config {
             .chain(instruments.clone())
             .collect()
     }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    if std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)? as u64 == MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(text)
+}
+
+fn parse_document<'a>(problems: &Problems<'a>) -> Result<DeTable<'a>, ConfigError> {
+    let (document, errors) = DeTable::parse_recoverable(problems.text);
+    for error in errors {
+        problems.error(error.span().unwrap_or(0..0), error.message());
+    }
+    // What was recovered from a syntax error would only add misleading complaints.
+    problems.check()?;
+    Ok(document.into_inner())
 }

@@ -35,7 +35,7 @@ pub(super) fn whole(range: RangeInclusive<usize>) -> impl Fn(&DeValue) -> Result
 }
 
 /// A number's digits, as written.
-fn digits<'a>(value: &'a DeValue) -> Result<&'a str, String> {
+pub(super) fn digits<'a>(value: &'a DeValue) -> Result<&'a str, String> {
     match value {
         DeValue::Integer(integer) if integer.radix() == 10 => Ok(integer.as_str().trim_start_matches('+')),
         DeValue::Float(float) => Ok(float.as_str().trim_start_matches('+')),

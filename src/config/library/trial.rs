@@ -1,0 +1,38 @@
+//! Compiles a feature of a user's library alone, so that its faults point into its own file.
+
+use tickwell_tables::rows::{BOOK_CHANGES, BOOKS, Bar, Book, BookChange, QUOTES, Quote, TRADES, Trade};
+use tickwell_tables::{Row, Schema};
+
+use super::place_in;
+use crate::config::section::Section;
+use crate::formula::{self, Definition, Placed, Setting};
+use crate::library::{ANY_BARS, Feature};
+use crate::pipeline::Plan;
+
+/// As many as any configuration has, since the feature may never be used with this one's.
+const LEVELS: usize = 5000;
+
+pub const INPUTS: [&str; 5] = [QUOTES, BOOKS, BOOK_CHANGES, TRADES, ANY_BARS];
+
+pub fn is_function(name: &str) -> bool {
+    let definition = Definition { name: "x".into(), formula: format!("{name}()"), params: Default::default() };
+    !formula::compile(&Quote::schema(), &[definition]).is_err_and(|e| e[0].message.starts_with("unknown function"))
+}
+
+pub fn compile(feature: &Feature, section: &Section, plan: &Plan) {
+    let schemas: [Schema; INPUTS.len()] =
+        [Quote::schema(), Book::schema_with_levels(LEVELS), BookChange::schema(), Trade::schema(), Bar::schema()];
+    let bars = plan.rules.bars.iter().map(|bars| &plan.tables[usize::from(bars.table)]);
+    let tables = INPUTS.into_iter().zip(&schemas).chain(bars.map(|table| (table.name.as_str(), &table.schema)));
+    let setting = Setting { tables: &tables.collect::<Vec<_>>(), other_instrument: &|name| Ok(Some(name.to_owned())) };
+
+    let params = feature.params.iter().map(|param| (param.name.clone(), param.example())).collect();
+    let definition = &Definition { name: feature.column.clone(), formula: feature.expanded.clone(), params };
+    let input = INPUTS.iter().position(|&input| input == feature.input).expect("the input was checked");
+    for error in
+        formula::compile_tables(&setting, &[Placed { definition, input, reduced: None }]).err().iter().flatten()
+    {
+        let place = place_in(section, &feature.expanded, error.span.clone());
+        section.problems.error(place, format!("feature `{}`: {error}", feature.name));
+    }
+}

@@ -1,0 +1,108 @@
+//! Writes out a formula's calls of library entries. The compiler then computes once what they have in common.
+
+use std::collections::HashMap;
+
+use super::scan::{Mistake, Piece, is_called, one_line, pieces};
+
+/// What the compiler takes.
+const MAX_BYTES: usize = 8192;
+
+/// The entries that formulas can call.
+#[derive(Default)]
+pub struct Callables(HashMap<String, Callable>);
+
+struct Callable {
+    arguments: Vec<String>,
+    /// Calls no other entry.
+    body: String,
+}
+
+/// A bracket that is not yet closed.
+struct Open<'a> {
+    call: Option<(Piece<'a>, &'a Callable)>,
+    /// The places, in the output, of the bracket and of each comma directly within it.
+    separators: Vec<usize>,
+    /// Where the call starts in the output.
+    start: usize,
+}
+
+impl Callables {
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// `body` is already written out.
+    pub fn add(&mut self, name: &str, arguments: &[&str], body: &str) {
+        let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
+        self.0.insert(name.to_owned(), Callable { arguments, body: one_line(body) });
+    }
+
+    /// A formula that calls no entry comes back as it is. `params` are its own names.
+    pub fn write_out(&self, formula: &str, params: &[&str]) -> Result<String, Mistake> {
+        let pieces = pieces(formula);
+        let (mut out, mut copied, mut opens, mut name_start) = (String::new(), 0, Vec::<Open>::new(), 0);
+        for (index, piece) in pieces.iter().enumerate() {
+            out.push_str(&formula[copied..piece.end()]);
+            copied = piece.end();
+            let at = out.len() - piece.text.len();
+            match piece.text {
+                "(" | "[" => {
+                    let name = index.checked_sub(1).filter(|&name| is_called(&pieces, name)).map(|name| pieces[name]);
+                    let call = name.and_then(|name| Some((name, self.0.get(name.text)?)));
+                    opens.push(Open { call, separators: vec![at], start: name_start });
+                }
+                "," => opens.last_mut().into_iter().for_each(|open| open.separators.push(at)),
+                ")" | "]" => {
+                    if let Some(Open { call: Some((name, callable)), mut separators, start }) = opens.pop()
+                        && piece.text == ")"
+                    {
+                        separators.push(at);
+                        let given: Vec<_> =
+                            separators.windows(2).map(|ends| out[ends[0] + 1..ends[1]].trim()).collect();
+                        let body = callable.apply(name.text, if given == [""] { &[] } else { &given }, params, start);
+                        let body = body.map_err(|message| Mistake { span: name.start..piece.end(), message })?;
+                        out.replace_range(start.., &body);
+                    }
+                }
+                _ => name_start = at,
+            }
+        }
+        Ok(out + &formula[copied..])
+    }
+}
+
+impl Callable {
+    /// The body in brackets, with `given` for its arguments, to follow `used` bytes of formula.
+    fn apply(&self, name: &str, given: &[&str], params: &[&str], used: usize) -> Result<String, String> {
+        if given.len() != self.arguments.len() {
+            let plural = if given.len() == 1 { "" } else { "s" };
+            let arguments = self.arguments.join(", ");
+            return Err(format!("expected `{name}({arguments})`, found {} argument{plural}", given.len()));
+        }
+        let body = pieces(&self.body);
+        let (mut out, mut copied) = (String::from("("), 0);
+        for (index, piece) in body.iter().enumerate() {
+            out.push_str(&self.body[copied..piece.start]);
+            copied = piece.end();
+            match self.arguments.iter().position(|argument| argument == piece.text).map(|place| given[place]) {
+                _ if is_called(&body, index) => out.push_str(piece.text),
+                Some(value) if pieces(value).len() == 1 => out.push_str(value),
+                Some(value) => out.extend(["(", value, ")"]),
+                None if params.contains(&piece.text) => {
+                    return Err(format!("`{name}` reads `{}`, which a parameter of that name hides", piece.text));
+                }
+                None => out.push_str(piece.text),
+            }
+            if used + out.len() > MAX_BYTES {
+                return Err(format!("written out, this is over {MAX_BYTES} bytes; split it into several features"));
+            }
+        }
+        Ok(out + ")")
+    }
+}
+
+/// The names that `formula` calls, with their places.
+pub fn called(formula: &str) -> Vec<Piece<'_>> {
+    let pieces = pieces(formula);
+    (0..pieces.len()).filter(|&index| is_called(&pieces, index)).map(|index| pieces[index]).collect()
+}
