@@ -1,7 +1,9 @@
 //! Each benchmark runs tickwell and its peer in turn, on the same input, in this one process.
 
 mod barter;
+mod features;
 mod input;
+mod library;
 mod memory;
 mod results;
 mod throughput;
@@ -34,6 +36,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     }),
     ("decode_book_kraken", |capture| venues::decode_book(capture, "kraken", &["kraken-btc"])),
     ("largest_message", venues::largest_message),
+    ("features_20", features::features_20),
+    ("library", library::library),
     ("read_to_reader", wire::read_to_reader),
     ("memory", memory::memory),
 ];
