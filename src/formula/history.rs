@@ -43,8 +43,8 @@ pub struct Store {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Summary {
-    /// Numbers whose meaning is up to the tracker.
-    Words(Vec<f64>),
+    /// Their meaning is up to the tracker.
+    Words(Vec<u64>),
     Sorted(Sorted),
 }
 
@@ -69,8 +69,11 @@ impl Store {
     }
 
     fn bytes(&self, rows: usize) -> usize {
-        let sorted = if let Summary::Sorted(sorted) = &self.summary { sorted.bytes_a_row() } else { 0 };
-        size_of::<Self>() + rows * (self.history.stride * size_of::<u64>() + sorted)
+        let summary = match &self.summary {
+            Summary::Words(words) => size_of_val(words.as_slice()),
+            Summary::Sorted(sorted) => rows * sorted.bytes_a_row(),
+        };
+        size_of::<Self>() + rows * self.history.stride * size_of::<u64>() + summary
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+
 use super::aggregates::Aggregate;
 use super::history::{History, MAX_TIMED_ROWS, Store, Summary, Window};
 use super::steps::{Tracker, split, words_of};
@@ -26,10 +28,10 @@ fn block<A: Aggregate<I, O>, const I: usize, const O: usize>(history: &History, 
         let numbers = history.numbers(start);
         return A::of(std::array::from_fn(|index| numbers[index]));
     }
-    bytemuck::cast_slice(&history.numbers(start + (1 << (height - 1)))[I..][..words_of::<A>()])[0]
+    cast_slice(&history.numbers(start + (1 << (height - 1)))[I..][..words_of::<A>()])[0]
 }
 
-#[inline(always)]
+#[inline(never)]
 fn rows_from<A: Aggregate<I, O>, const I: usize, const O: usize>(history: &History, mut start: u64) -> A {
     let mut total = A::empty();
     while start < history.end {
@@ -40,32 +42,87 @@ fn rows_from<A: Aggregate<I, O>, const I: usize, const O: usize>(history: &Histo
     total
 }
 
-/// The rows, and the aggregate of them all.
-#[inline(always)]
-fn parts<A: bytemuck::Pod>(store: &mut Store) -> (&mut History, &mut A) {
-    let Summary::Words(words) = &mut store.summary else { unreachable!("the store of another tracker") };
-    (&mut store.history, split(words).0)
+/// A run of rows is at most two blocks of each size.
+const MAX_SUFFIXES: usize = 2 * MAX_TIMED_ROWS.ilog2() as usize + 2;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Stack {
+    len: u64,
+    /// Where the suffixes end, and the recent rows begin.
+    border: u64,
+    starts: [u64; MAX_SUFFIXES],
+}
+
+/// The window as two aggregates, so that a row seldom needs more than one block. The suffixes each reach one block
+/// further back from the border, and the last reaches the window's start.
+struct Parts<'a, A> {
+    history: &'a mut History,
+    stack: &'a mut Stack,
+    recent: &'a mut A,
+    suffixes: &'a mut [A],
+}
+
+impl<'a, A: Pod> Parts<'a, A> {
+    #[inline(always)]
+    fn of(store: &'a mut Store) -> Self {
+        let Summary::Words(words) = &mut store.summary else { unreachable!("the store of another tracker") };
+        let (stack, words) = split(cast_slice_mut(words));
+        let (recent, words) = split(words);
+        Self {
+            history: &mut store.history,
+            stack,
+            recent,
+            suffixes: cast_slice_mut(&mut words[..MAX_SUFFIXES * words_of::<A>()]),
+        }
+    }
+
+    #[inline(always)]
+    fn move_start<const I: usize, const O: usize>(&mut self, start: u64)
+    where
+        A: Aggregate<I, O>,
+    {
+        let Stack { len, border, starts } = self.stack;
+        if start > *border {
+            (*len, *border, *self.recent) = (0, self.history.end, A::empty());
+        }
+        let mut top = *len as usize;
+        while top > 0 && starts[top - 1] < start {
+            top -= 1;
+        }
+        let (mut reached, mut suffix) =
+            if top == 0 { (*border, A::empty()) } else { (starts[top - 1], self.suffixes[top - 1]) };
+        while reached > start {
+            let height = reached.trailing_zeros().min((reached - start).ilog2());
+            reached -= 1 << height;
+            suffix = suffix.merge(block(self.history, reached, height));
+            (starts[top], self.suffixes[top], top) = (reached, suffix, top + 1);
+        }
+        (*len, self.history.first) = (top as u64, start);
+    }
 }
 
 impl<A: Aggregate<I, O>, const I: usize, const O: usize> Tracker<I, O> for TimedWindow<A> {
     fn new_store(&self) -> Store {
         let history = History::new(self.window, I + words_of::<A>(), MAX_TIMED_ROWS);
-        Store { history, summary: Summary::Words(bytemuck::cast_slice(&[A::empty()]).to_vec()) }
+        let words = [cast_slice(&[Stack::zeroed()]), cast_slice(&[A::empty(); 1 + MAX_SUFFIXES])].concat();
+        Store { history, summary: Summary::Words(words) }
     }
 
     #[inline(always)]
     fn advance(&self, store: &mut Store, row: [f64; I], now: i64) {
-        let (history, total) = parts::<A>(store);
-        history.arrive(now);
-        let (start, is_null) = (history.start(now), row.iter().any(|value| value.is_nan()));
-        let start = if is_null { start } else { history.make_room(start) };
-        if std::mem::replace(&mut history.first, start) != start {
-            *total = rows_from(history, start);
+        let mut parts = Parts::<A>::of(store);
+        parts.history.arrive(now);
+        let (start, is_null) = (parts.history.start(now), row.iter().any(|value| value.is_nan()));
+        let start = if is_null { start } else { parts.history.make_room(start) };
+        if start != parts.history.first {
+            parts.move_start(start);
         }
         if is_null {
             return;
         }
-        *total = total.merge(A::of(row));
+        let Parts { history, recent, .. } = parts;
+        *recent = recent.with(row);
         history.push(now, &row);
         let mut completed = A::of(row);
         for height in 0..history.end.trailing_zeros().min((history.end - start).ilog2()) {
@@ -77,12 +134,16 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Tracker<I, O> for Timed
 
     #[inline(always)]
     fn results(&self, store: &mut Store, _: [f64; I], now: i64) -> [f64; O] {
-        let (history, total) = parts::<A>(store);
+        let Parts { history, stack, recent, suffixes } = Parts::<A>::of(store);
         if !history.is_whole(now) {
             return [f64::NAN; O];
         }
-        let start = history.start(now);
-        if start == history.first { *total } else { rows_from(history, start) }.statistics()
+        let window = match (history.start(now), stack.len as usize) {
+            (start, _) if start != history.first => rows_from(history, start),
+            (_, 0) => *recent,
+            (_, len) => suffixes[len - 1].merge(*recent),
+        };
+        window.statistics()
     }
 }
 
