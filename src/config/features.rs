@@ -8,6 +8,7 @@ use super::section::{Section, unknown};
 use super::value::{choice, string};
 use crate::feed::Feed;
 use crate::formula::{self, Definition, FormulaError, Placed, Program, Reduce, Setting};
+use crate::library::Library;
 use crate::market::InstrumentName;
 use crate::pipeline::Plan;
 use crate::state::{QUOTES, TableId};
@@ -31,10 +32,10 @@ struct Compiler<'a> {
     named: RefCell<BTreeSet<String>>,
 }
 
-pub fn read(root: &Section, feeds: &[Feed], plan: &mut Plan) {
+pub fn read(root: &Section, feeds: &[Feed], library: &Library, plan: &mut Plan) {
     let mut features = Vec::new();
     for section in root.sections("feature") {
-        let defined = definitions(&section, feeds, plan);
+        let defined = definitions(&section, feeds, library, plan);
         let reduced = read_mode(&section, defined.first().map(|feature| feature.input), plan);
         features.extend(defined.into_iter().map(|feature| (feature, reduced)));
         if features.len() > MAX_FEATURES {

@@ -41,11 +41,7 @@ pub struct Feature {
 }
 
 /// The columns of one section; none if it has an error, which is reported. It leaves `mode`, `bar` and `reduce` alone.
-pub fn definitions(section: &Section, feeds: &[Feed], plan: &Plan) -> Vec<Feature> {
-    CURRENT.with_borrow(|library| definitions_in(section, feeds, library.as_ref().unwrap(), plan))
-}
-thread_local!(pub static CURRENT: std::cell::RefCell<Option<Library>> = const { std::cell::RefCell::new(None) });
-pub fn definitions_in(section: &Section, feeds: &[Feed], library: &Library, plan: &Plan) -> Vec<Feature> {
+pub fn definitions(section: &Section, feeds: &[Feed], library: &Library, plan: &Plan) -> Vec<Feature> {
     let entry = section.get("use", |value| find(library, string(value)?));
     let own_formula = section.get("formula", string);
     if section.has("use") == section.has("formula") {

@@ -77,8 +77,7 @@ impl Config {
         groups::read(&root, &feeds, &mut plan);
         bars::read(&root, &feeds, &mut plan);
         let library = library::read(&root, folder, &plan)?;
-        library::CURRENT.set(Some(library::read(&root, folder, &plan)?));
-        features::read(&root, &feeds, &mut plan);
+        features::read(&root, &feeds, &library, &mut plan);
         placement::gather(&root, &mut feeds, &plan);
         let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
         root.finish();

@@ -9,6 +9,7 @@ use crate::config::problems::Problems;
 use crate::config::section::{Section, unknown};
 use crate::config::value::{expected, string};
 use crate::config::{ConfigError, parse_document, read_text};
+use crate::formula::is_function;
 use crate::library::{ANY_BARS, FILES, Feature, Helper, Library, called};
 use crate::pipeline::Plan;
 
@@ -124,13 +125,13 @@ struct Entry {
 fn read_entry(section: &Section, arguments: &[&str], names: &[&str], library: &mut Library) -> Option<Entry> {
     let name = section.require("name", |value| match column_name(value)? {
         name if library.callables.contains(&name) => Err(format!("the library already has `{name}`")),
-        name if trial::is_function(&name) => Err(format!("`{name}` is a function")),
+        name if is_function(&name) => Err(format!("`{name}` is a function")),
         name => Ok(name),
     });
     let (meaning, formula) = (section.require("meaning", one_line), section.require("formula", string));
     let formula = formula?;
     let report = |span, message| section.problems.error(place_in(section, formula, span), message);
-    let undefined = |name| names.contains(&name) && !library.callables.contains(name) && !trial::is_function(name);
+    let undefined = |name| names.contains(&name) && !library.callables.contains(name) && !is_function(name);
     let expanded = match called(formula).into_iter().find(|call| undefined(call.text)) {
         Some(call) => {
             report(call.start..call.end(), format!("`{}` is not defined above this entry", call.text));

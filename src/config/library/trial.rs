@@ -14,11 +14,6 @@ const LEVELS: usize = 5000;
 
 pub const INPUTS: [&str; 5] = [QUOTES, BOOKS, BOOK_CHANGES, TRADES, ANY_BARS];
 
-pub fn is_function(name: &str) -> bool {
-    let definition = Definition { name: "x".into(), formula: format!("{name}()"), params: Default::default() };
-    !formula::compile(&Quote::schema(), &[definition]).is_err_and(|e| e[0].message.starts_with("unknown function"))
-}
-
 pub fn compile(feature: &Feature, section: &Section, plan: &Plan) {
     let schemas: [Schema; INPUTS.len()] =
         [Quote::schema(), Book::schema_with_levels(LEVELS), BookChange::schema(), Trade::schema(), Bar::schema()];

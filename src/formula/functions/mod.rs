@@ -113,6 +113,10 @@ pub fn apply(name: &str, arguments: &[Operand], span: &Range<usize>, graph: &mut
     function.call(arguments, span, graph)
 }
 
+pub fn is_function(name: &str) -> bool {
+    name == "of" || Function::all().any(|function| function.name() == name)
+}
+
 fn find(name: &str, arguments: usize, span: &Range<usize>) -> Checked<&'static Function> {
     let named = || Function::all().filter(|function| function.name() == name);
     if let Some(function) = named().find(|function| function.takes(arguments)) {
