@@ -31,6 +31,14 @@ pub fn load_elapsed(graph: &mut Graph, from: &Column, to: &Column) -> Node {
     })
 }
 
+/// Two numbers whose exact sum is the time.
+pub fn load_time_in_parts(graph: &mut Graph, column: &Column) -> [Node; 2] {
+    [("high", !0xffff_ffff), ("low", 0xffff_ffff)].map(|(part, mask)| {
+        let (label, column) = (format!("{part} bits of {}", column.name), column.clone());
+        graph.read(&label, move |row| time(&column, row).map_or(f64::NAN, |time| (time & mask) as f64))
+    })
+}
+
 /// The word at which `column` starts, if it holds floats that can be read in place.
 fn float_word(column: &Column) -> Option<usize> {
     (column.kind == Kind::F64 && column.offset.is_multiple_of(8)).then_some(column.offset / 8)

@@ -65,3 +65,8 @@ fn a_read_moves_windows_and_what_follows_from_them_but_not_running_values() {
         assert_eq!([0, 1, 2].map(|feature| program.read_at(&mut state, feature, time(ms))), wanted, "at {ms}");
     }
 }
+
+#[test]
+fn the_difference_of_a_time_is_exact() {
+    assert_exact("diff", &over_time("diff(event_time, 1)", &[(1, 0.), (2, 0.), (9003, 0.)]), &[NULL, 1e6, 9001e6]);
+}

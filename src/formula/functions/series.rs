@@ -4,17 +4,17 @@ use bytemuck::{Pod, Zeroable};
 
 use super::call::MAX_ROWS;
 use super::{Call, Function, derived, native};
-use crate::formula::Checked;
 use crate::formula::graph::Node;
 use crate::formula::history::Window;
 use crate::formula::lower::Value;
 use crate::formula::math::finite;
 use crate::formula::steps::{Kernel, split, words_of};
 use crate::formula::timed::TimedLag;
+use crate::formula::{Checked, columns};
 
 pub const FUNCTIONS: &[Function] = &[
     native("lag(x, n)", lag),
-    derived("diff(x, n)", "x - lag(x, n)"),
+    native("diff(x, n)", diff),
     derived("pct_change(x, n)", "x / lag(x, n) - 1"),
     native("decay_sum(x, decay)", decay_sum),
     native("cumsum(x)", cumsum),
@@ -25,6 +25,21 @@ pub const FUNCTIONS: &[Function] = &[
 fn lag(call: &mut Call) -> Checked<Value> {
     let (x, distance) = (call.number(0)?, call.extent("a lag", 0..=MAX_ROWS)?);
     Ok(Value::Number(lagged(call, x, distance)))
+}
+
+fn diff(call: &mut Call) -> Checked<Value> {
+    let parts = match call.arguments[0].time_column() {
+        Some(time) => columns::load_time_in_parts(call.graph, time).to_vec(),
+        None => vec![call.number(0)?],
+    };
+    let (distance, mut changes) = (call.extent("a lag", 0..=MAX_ROWS)?, Vec::new());
+    for part in parts {
+        let earlier = lagged(call, part, distance);
+        changes.push(call.graph.map("-", [part, earlier], |[a, b]| a - b));
+    }
+    let change =
+        if let [high, low] = changes[..] { call.graph.map("+", [high, low], |[a, b]| a + b) } else { changes[0] };
+    Ok(Value::Number(change))
 }
 
 pub fn lagged(call: &mut Call, x: Node, distance: Window) -> Node {
