@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::library::{Feature, definitions};
+use super::placement::with_groups;
 use super::section::{Section, unknown};
 use super::value::{choice, string};
 use crate::feed::Feed;
@@ -26,7 +27,7 @@ type Reduced = Option<(usize, Reduce)>;
 struct Compiler<'a> {
     root: &'a Section<'a>,
     features: &'a [(Feature, Reduced)],
-    /// Those of the feeds.
+    /// Those of the feeds, and the groups.
     instruments: &'a [InstrumentName],
     /// The instruments that need programs of their own, as far as is known.
     named: RefCell<BTreeSet<String>>,
@@ -43,7 +44,7 @@ pub fn read(root: &Section, feeds: &[Feed], library: &Library, plan: &mut Plan) 
         }
         section.finish();
     }
-    let instruments: Vec<_> = feeds.iter().flat_map(Feed::instruments).collect();
+    let instruments = with_groups(feeds, plan);
     let named = features.iter().flat_map(|(it, _)| &it.per_instrument).map(|own| own.0.clone()).collect();
     let compiler = Compiler { root, features: &features, instruments: &instruments, named: RefCell::new(named) };
     let Some(programs) = compiler.compile(plan, "") else { return };

@@ -1,4 +1,5 @@
-//! Which shard each instrument is on. Those whose features read each other have to share one.
+//! Which shard each instrument is on. Those whose features read each other have to share one, as do the members of
+//! a group.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -6,13 +7,19 @@ use std::ops::Range;
 use super::section::Section;
 use super::{Config, ConfigError};
 use crate::feed::Feed;
-use crate::market::InstrumentName;
+use crate::market::{GROUP_VENUE, InstrumentName};
 use crate::pipeline::Plan;
 use crate::venue::Subscription;
 
-/// The sets of several instruments that formulas tie together, each in the order of the feeds.
+/// The instruments of the feeds, then the groups. None without feeds, when any instrument may turn up.
+pub fn with_groups(feeds: &[Feed], plan: &Plan) -> Vec<InstrumentName> {
+    let groups = plan.rules.groups.iter().filter(|_| !feeds.is_empty()).map(|group| group.name.clone());
+    feeds.iter().flat_map(Feed::instruments).chain(groups).collect()
+}
+
+/// The sets of several instruments that formulas or groups tie together, each in the order of the feeds.
 fn tied(feeds: &[Feed], plan: &Plan) -> Vec<Vec<InstrumentName>> {
-    let instruments: Vec<_> = feeds.iter().flat_map(Feed::instruments).collect();
+    let instruments = with_groups(feeds, plan);
     let places: HashMap<_, _> = instruments.iter().map(ToString::to_string).zip(0..).collect();
     // Following these from any instrument ends at the first of its set.
     let mut earlier: Vec<usize> = (0..instruments.len()).collect();
@@ -23,13 +30,15 @@ fn tied(feeds: &[Feed], plan: &Plan) -> Vec<Vec<InstrumentName>> {
         place
     };
     for (place, instrument) in instruments.iter().enumerate() {
-        for &other in plan.instruments_read_by(instrument).filter_map(|name| places.get(name)) {
+        let members = plan.rules.groups.iter().filter(|group| group.name == *instrument).flat_map(|it| &it.members);
+        let members = members.filter_map(|member| places.get(&member.to_string()));
+        for &other in plan.instruments_read_by(instrument).filter_map(|name| places.get(name)).chain(members) {
             let (a, b) = (first(&earlier, place), first(&earlier, other));
             earlier[a.max(b)] = a.min(b);
         }
     }
     let mut sets = BTreeMap::<_, Vec<_>>::new();
-    for (place, instrument) in instruments.into_iter().enumerate() {
+    for (place, instrument) in instruments.into_iter().enumerate().filter(|(_, name)| name.venue != GROUP_VENUE) {
         sets.entry(first(&earlier, place)).or_default().push(instrument);
     }
     sets.into_values().filter(|set| set.len() > 1).collect()
@@ -59,7 +68,7 @@ pub fn gather(root: &Section, feeds: &mut Vec<Feed>, plan: &Plan) {
         let leader = set.iter().find(|name| pinned.contains_key(name)).unwrap_or(&set[0]);
         let shard = shards[leader];
         if let Some(other) = set.iter().find(|name| pinned.contains_key(name) && shards[name] != shard) {
-            let message = format!("features tie {other} to {leader}, so it has to be on shard {shard} too");
+            let message = format!("features or groups tie {other} to {leader}, so it has to be on shard {shard} too");
             root.problems.error(pinned[other].clone(), message);
         }
         targets.extend(set.iter().map(|name| (name.clone(), shard)));
@@ -83,13 +92,13 @@ pub fn gather(root: &Section, feeds: &mut Vec<Feed>, plan: &Plan) {
 fn connects_alike(a: &Feed, b: &Feed) -> bool {
     let settings = |feed: &Feed| {
         let subscription = Subscription { symbols: Vec::new(), ..feed.subscription.clone() };
-        (feed.venue.name(), subscription, feed.settings.clone())
+        (feed.venue.traits().name, subscription, feed.settings.clone())
     };
     settings(a) == settings(b)
 }
 
 impl Config {
-    /// The sets of instruments that share a shard because their features read each other, each with that shard.
+    /// The sets of instruments that share a shard because of their features or groups, each with that shard.
     pub fn tied_instruments(&self) -> Vec<(usize, Vec<InstrumentName>)> {
         let shards = shards(&self.feeds);
         tied(&self.feeds, &self.plan).into_iter().map(|set| (shards[&set[0]], set)).collect()

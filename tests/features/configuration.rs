@@ -110,3 +110,15 @@ fn explain_shows_graphs_sharing_memory_and_shards() {
     ];
     assert_contains(&scratch.exits(0, "explain").stdout(), &parts);
 }
+
+#[test]
+fn a_group_keeps_its_members_and_its_readers_together() {
+    let group =
+        "[[group]]\nname = 'ETH'\ninstruments = ['binance-usdm:ETHUSDT', 'binance-spot:ETHUSDT']\nmix = ['kind']\n";
+    assert_eq!(
+        shards(&config(&format!("{FEEDS}{group}"))),
+        ["usdm:BTC usdm:SOL", "group:ETH usdm:ETH spot:ETH spot:BTC"]
+    );
+    let reader = feature("a", QUOTES, "of('ETH', cdm_consolidated_quotes.event_time)");
+    assert_eq!(shards(&config(&format!("{FEEDS}{group}{reader}")))[1], "");
+}
