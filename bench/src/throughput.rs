@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, ensure};
 use tickwell::capture::Kind;
 use tickwell::config::{Config, DEFAULTS, Shard};
-use tickwell::market::Message;
+use tickwell::market::{Message, MessageKind};
 use tickwell::pipeline::{Core, Decoder};
 use tickwell::runtime::{self, FeedStage, Outlets};
 use tickwell::state::{BOOKS, Rows, State};
@@ -64,9 +64,17 @@ pub fn pin_to_last_core() -> anyhow::Result<()> {
     runtime::pin(*runtime::allowed_cores().last().context("no core to run on")?)
 }
 
-/// Nanoseconds to decode all of `input` and keep its books. That includes making the rows, which no peer does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    /// What the peers do: quotes and trades are decoded and go no further.
+    BooksOnly,
+    /// The whole state stage, with its rows of quotes and enriched trades.
+    AllRows,
+}
+
+/// Nanoseconds to decode all of `input` and keep its books.
 /// The instrument list before the first frame is not timed: no peer reads it.
-pub fn time_decode_book(input: &Input, config: &Config) -> anyhow::Result<f64> {
+pub fn time_decode_book(input: &Input, config: &Config, work: Work) -> anyhow::Result<f64> {
     let (mut decoder, mut state) = (Decoder::new(config.wanted(None), 1), State::default());
     let (mut message, mut rows, mut requests) = (Message::default(), Rows::default(), Vec::new());
     let mut started = None;
@@ -75,15 +83,17 @@ pub fn time_decode_book(input: &Input, config: &Config) -> anyhow::Result<f64> {
             started = Some(Instant::now());
         }
         decoder.decode(&line, &mut message)?;
-        state.apply(&config.plan.rules, &message, &mut rows, &mut requests);
-        black_box(&rows);
+        if work == Work::AllRows || !matches!(message.envelope.kind, MessageKind::Quote | MessageKind::Trade) {
+            state.apply(&config.plan.rules, &message, &mut rows, &mut requests);
+        }
+        black_box((&message, &rows));
     }
     Ok(started.context("the capture has no frames")?.elapsed().as_nanos() as f64)
 }
 
 pub fn decode_book(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
     let (input, config) = (Input::binance(capture)?, bare_config()?);
-    against_barter("decode_book", 6.0, &input, || time_decode_book(&input, &config))
+    against_barter("decode_book", 6.0, &input, || time_decode_book(&input, &config, Work::AllRows))
 }
 
 pub fn pipeline(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {

@@ -9,7 +9,7 @@ use tickwell_tables::rows::instrument_id;
 
 use crate::input::Input;
 use crate::results::{Comparison, alternate};
-use crate::throughput::{LiveStages, final_tops, full_config, pin_to_last_core, time_decode_book};
+use crate::throughput::{LiveStages, Work, final_tops, full_config, pin_to_last_core, time_decode_book};
 use crate::typed::{self, Typed};
 
 /// Small captures get more rounds, up to about this many frames.
@@ -55,17 +55,20 @@ fn compare(input: &Input, venue: &str) -> anyhow::Result<[f64; 2]> {
             "the books of {symbol} end at {ours:?} and at {theirs:?}"
         );
     }
-    // The peer makes no rows. We still make those of quotes and trades, but not those of the ten best levels.
-    let symbols: Vec<_> = peer.books.keys().collect();
-    let config = format!("[[feed]]\nvenue = '{venue}'\nsymbols = {symbols:?}\n[book]\ninterval = '24h'");
-    let config = Config::parse(&config, Path::new("bench"))?;
+    let feed = format!("[[feed]]\nvenue = '{venue}'\nsymbols = {:?}\n", peer.books.keys().collect::<Vec<_>>());
     let time_peer = || {
         let (mut peer, started) = (Typed::default(), Instant::now());
         input.lines().try_for_each(|line| peer.input(&line))?;
         Ok(started.elapsed().as_nanos() as f64)
     };
-    let totals = alternate((FRAMES_WANTED / frames).max(7), || time_decode_book(input, &config), time_peer)?;
-    Ok(totals.map(|total| total / frames as f64))
+    let per_frame = |book: &str, work| -> anyhow::Result<[f64; 2]> {
+        let config = Config::parse(&format!("{feed}{book}"), Path::new("bench"))?;
+        let totals = alternate((FRAMES_WANTED / frames).max(7), || time_decode_book(input, &config, work), time_peer)?;
+        Ok(totals.map(|total| total / frames as f64))
+    };
+    let [ours, peer] = per_frame("", Work::AllRows)?;
+    println!("with the rows of books, quotes and trades, which the peer does not make: {ours:.0} ns, {:.2}x", peer / ours);
+    per_frame("[book]\ninterval = '24h'", Work::BooksOnly)
 }
 
 /// For how long the largest message holds up the other instruments of its thread, with every buffer still to grow.

@@ -8,7 +8,7 @@ use super::scan::{Portable, Scanner, level_array, pair_by_parts};
 use super::{Layout, Parsed};
 use crate::market::{Decimal, Level};
 
-/// Proof that the processor has the instructions used in this file. Only [`Avx2::detect`] makes one.
+/// Proof that the processor has the instructions used in this file. Only [`Processor`] makes one.
 #[derive(Clone, Copy)]
 pub struct Avx2(());
 
@@ -42,16 +42,20 @@ static SHIFT_DOWN: [u8; 32] = {
     table
 };
 
-impl Avx2 {
-    #[inline]
-    pub fn detect() -> Option<Self> {
+/// What the processor was found to have.
+pub struct Processor(pub Option<Avx2>);
+
+impl Default for Processor {
+    fn default() -> Self {
         let found = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("bmi2")
             && is_x86_feature_detected!("lzcnt");
-        found.then_some(Self(()))
+        Self(found.then_some(Avx2(())))
     }
+}
 
+impl Avx2 {
     #[inline]
     pub fn read(self, bytes: &[u8], layout: &mut impl Layout) -> Parsed<()> {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]

@@ -125,6 +125,8 @@ pub enum Backend {
 pub struct Parser {
     pub backend: Backend,
     tape: tape::Buffers,
+    #[cfg(target_arch = "x86_64")]
+    processor: avx2::Processor,
     /// Documents that the cursor did not take.
     pub taped: u64,
 }
@@ -139,12 +141,17 @@ impl Parser {
         self.tape.parse(text, layout)
     }
 
-    #[inline]
+    #[inline(always)]
     fn by_cursor(&self, bytes: &[u8], layout: &mut impl Layout) -> Parsed<()> {
         #[cfg(target_arch = "x86_64")]
-        if let (Backend::Fastest, Some(scanner)) = (self.backend, avx2::Avx2::detect()) {
+        if let (Backend::Fastest, Some(scanner)) = (self.backend, self.processor.0) {
             return scanner.read(bytes, layout);
         }
-        layout.read(&mut Cursor::new(bytes, scan::Portable))
+        by_portable_cursor(bytes, layout)
     }
+}
+
+#[inline(never)]
+fn by_portable_cursor(bytes: &[u8], layout: &mut impl Layout) -> Parsed<()> {
+    layout.read(&mut Cursor::new(bytes, scan::Portable))
 }

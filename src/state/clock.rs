@@ -70,12 +70,21 @@ struct RecentMinimum {
     bucket_span: i64,
     current: usize,
     current_end: i64,
+    /// The bucket under way, which is stored when it ends.
+    current_minimum: i64,
     minimum: i64,
 }
 
 impl RecentMinimum {
     fn new(buckets: usize, bucket_span: i64) -> Self {
-        Self { buckets: vec![i64::MAX; buckets], bucket_span, current: 0, current_end: 0, minimum: i64::MAX }
+        Self {
+            buckets: vec![i64::MAX; buckets],
+            bucket_span,
+            current: 0,
+            current_end: 0,
+            current_minimum: i64::MAX,
+            minimum: i64::MAX,
+        }
     }
 
     #[inline(always)]
@@ -83,12 +92,13 @@ impl RecentMinimum {
         if time >= self.current_end {
             self.expire(time);
         }
-        self.buckets[self.current] = self.buckets[self.current].min(value);
+        self.current_minimum = self.current_minimum.min(value);
         self.minimum = self.minimum.min(value);
     }
 
     #[cold]
     fn expire(&mut self, time: i64) {
+        self.buckets[self.current] = std::mem::replace(&mut self.current_minimum, i64::MAX);
         let passed = (time - self.current_end) / self.bucket_span + 1;
         self.current_end += passed * self.bucket_span;
         let mut lost_minimum = false;

@@ -56,6 +56,7 @@ impl Rows {
     pub fn push(&mut self, place: Place, head: &[u64], tail: &[u64]) {
         let slot = place.slot.map_or(NO_SLOT, u64::from);
         let len = (head.len() + tail.len()) as u64;
+        self.words.reserve(1 + head.len() + tail.len());
         self.words.push(len << 32 | u64::from(place.table) << 16 | slot << 1 | u64::from(place.is_latest));
         let start = self.words.len();
         self.words.extend_from_slice(head);

@@ -258,7 +258,10 @@ impl Output<'_> {
     #[inline(always)]
     pub fn mixed_sides(&mut self, start: u32) -> [Span; 2] {
         let middle = self.level_count();
-        self.message.levels.extend(self.instruments.spare_levels.iter().copied());
+        // Mostly there is one or none, for which a loop is faster than a call to copy.
+        for &level in &self.instruments.spare_levels {
+            self.message.levels.push(level);
+        }
         [Span { start, end: middle }, Span { start: middle, end: self.level_count() }]
     }
 

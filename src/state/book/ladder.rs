@@ -50,6 +50,14 @@ pub struct Ladder {
     free_leaves: Vec<u32>,
 }
 
+/// What an update has done to the places found for other keys.
+enum Effect {
+    InPlace,
+    /// The higher keys of its leaf have moved up by one.
+    Inserted,
+    LeavesChanged,
+}
+
 impl Leaf {
     const EMPTY: Self = Self { keys: [UNUSED; LEAF_SLOTS], sizes: [Decimal::ZERO; LEAF_SLOTS] };
 
@@ -111,14 +119,26 @@ impl Ladder {
     /// side by side take little longer than one.
     #[inline(always)]
     pub fn set_each<const N: usize>(&mut self, keys: [Key; N], sizes: [Decimal; N]) -> [i32; N] {
-        let (spots, mut changes, mut moved) = (self.find(keys), [0; N], false);
+        let (mut spots, mut changes) = (self.find(keys), [0; N]);
         for lane in 0..N {
-            match moved {
-                false => (changes[lane], moved) = self.set_at(spots[lane], keys[lane], sizes[lane]),
-                true => changes[lane] = self.set(keys[lane], sizes[lane]),
+            let effect;
+            (changes[lane], effect) = self.set_at(spots[lane], keys[lane], sizes[lane]);
+            match effect {
+                Effect::InPlace => {}
+                Effect::Inserted => {
+                    for later in lane + 1..N {
+                        spots[later].1 += usize::from(spots[later].0 == spots[lane].0 && keys[later] > keys[lane]);
+                    }
+                }
+                Effect::LeavesChanged => spots = self.find_again(keys),
             }
         }
         changes
+    }
+
+    #[cold]
+    fn find_again<const N: usize>(&self, keys: [Key; N]) -> [(usize, usize); N] {
+        self.find(keys)
     }
 
     /// For each key its entry, and how many keys of that leaf are below it.
@@ -146,31 +166,28 @@ impl Ladder {
         std::array::from_fn(|lane| (indexes[lane], places[lane] % LEAF_SLOTS))
     }
 
-    /// Also says whether levels have moved, which outdates what was found before.
     #[inline(always)]
-    fn set_at(&mut self, (index, place): (usize, usize), key: Key, size: Decimal) -> (i32, bool) {
+    fn set_at(&mut self, (index, place): (usize, usize), key: Key, size: Decimal) -> (i32, Effect) {
         let entry = &mut self.entries[index];
         let leaf = &mut self.leaves[entry.leaf as usize];
         let is_live = u32::from(size != Decimal::ZERO);
-        if leaf.keys[place] != key {
-            if is_live == 1 {
-                self.insert(index, place, key, size);
-            }
-            return (is_live as i32, is_live == 1);
+        if leaf.keys[place % LEAF_SLOTS] != key {
+            return if is_live == 1 { (1, self.insert(index, place, key, size)) } else { (0, Effect::InPlace) };
         }
         let was_live = entry.live >> place & 1;
-        leaf.sizes[place] = size;
+        leaf.sizes[place % LEAF_SLOTS] = size;
         entry.live ^= (was_live ^ is_live) << place;
         let emptied = entry.live == 0;
         if emptied {
             self.remove(index);
         }
-        (is_live as i32 - was_live as i32, emptied)
+        (is_live as i32 - was_live as i32, if emptied { Effect::LeavesChanged } else { Effect::InPlace })
     }
 
     #[inline(never)]
-    fn insert(&mut self, mut index: usize, mut place: usize, key: Key, size: Decimal) {
-        if self.leaves[self.entries[index].leaf as usize].keys[LEAF_SLOTS - 2] != UNUSED {
+    fn insert(&mut self, mut index: usize, mut place: usize, key: Key, size: Decimal) -> Effect {
+        let is_full = self.leaves[self.entries[index].leaf as usize].keys[LEAF_SLOTS - 2] != UNUSED;
+        if is_full {
             self.make_room(index);
             [(index, place)] = self.find([key]);
         }
@@ -181,6 +198,7 @@ impl Ladder {
         (leaf.keys[place], leaf.sizes[place]) = (key, size);
         let below = (1 << place) - 1;
         entry.live = (entry.live & below) | (entry.live & !below) << 1 | 1 << place;
+        if is_full { Effect::LeavesChanged } else { Effect::Inserted }
     }
 
     #[cold]

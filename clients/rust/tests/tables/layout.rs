@@ -40,7 +40,7 @@ fn the_files_are_as_documented() {
     assert_eq!((words(&shard, 256), words(&shard, 384)), ([77], [0]), "visible, futex");
 
     assert_eq!(words(&table, 24), [run + 1, 9, 4, 2], "generation, rows before, log rows, instruments");
-    assert_eq!(halves(&table, 56), [15, 19], "row words, columns");
+    assert_eq!(halves(&table, 56), [15, 20], "row words, columns");
     assert_eq!((words(&table, 128), words(&table, 256)), ([0], [2]), "closed, head");
     let lagging = 512 + 7 * 128;
     assert_eq!((&table[lagging..][..8], halves(&table, lagging + 108)), (&b"lagging\0"[..], [6, 4, 40, 0, 1]));
