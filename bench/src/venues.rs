@@ -67,7 +67,10 @@ fn compare(input: &Input, venue: &str) -> anyhow::Result<[f64; 2]> {
         Ok(totals.map(|total| total / frames as f64))
     };
     let [ours, peer] = per_frame("", Work::AllRows)?;
-    println!("with the rows of books, quotes and trades, which the peer does not make: {ours:.0} ns, {:.2}x", peer / ours);
+    println!(
+        "with the rows of books, quotes and trades, which the peer does not make: {ours:.0} ns, {:.2}x",
+        peer / ours
+    );
     per_frame("[book]\ninterval = '24h'", Work::BooksOnly)
 }
 

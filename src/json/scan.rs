@@ -68,8 +68,12 @@ pub fn level_array(scanner: impl Scanner, bytes: &[u8], at: usize, levels: &mut 
             if let Some(next) = after(bytes, end, b"],[\"") {
                 break next;
             }
-            // OKX always puts a zero third.
-            let Some(further) = after(bytes, end, b",\"0\",\"").or_else(|| after(bytes, end, b",\"")) else {
+            // OKX adds a zero and a number of orders, which is mostly one digit.
+            if let Some([b',', b'"', b'0', b'"', b',', b'"', b'0'..=b'9', b'"']) = bytes.get(end..)?.first_chunk() {
+                end += 8;
+                continue;
+            }
+            let Some(further) = after(bytes, end, b",\"") else {
                 return after(bytes, end, b"]]");
             };
             end = scanner.string_end(bytes, further)? + 1;

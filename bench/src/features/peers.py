@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from datetime import datetime, timedelta
+from typing import Literal
 
 import csp
 import numpy as np
@@ -21,7 +22,7 @@ def with_polars(prices: np.ndarray) -> Timing:
     columns += [price.ewm_mean(span=window, adjust=False) for window in WINDOWS]
     query = pl.LazyFrame({"price": prices}).select(column.alias(str(place)) for place, column in enumerate(columns))
 
-    def timed(engine: str) -> Timing:
+    def timed(engine: Literal["in-memory", "streaming"]) -> Timing:
         started = time.perf_counter_ns()
         result = query.collect(engine=engine)
         return (time.perf_counter_ns() - started) / len(prices), list(result.row(-1))

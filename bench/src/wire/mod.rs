@@ -119,7 +119,8 @@ pub fn read_to_reader(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>>
     for (backend, name) in
         [Backend::Mio, Backend::IoUring].into_iter().filter_map(|it| Some((it, net::poller(Some(it)).ok()?.name())))
     {
-        stacks.push((format!("tickwell, {name}"), Box::new(ours::Ours(backend))));
+        stacks.push((format!("tickwell, {name}"), Box::new(ours::Ours { backend, idle_sockets: 0 })));
+        stacks.push((format!("tickwell, {name}, among 8 sockets"), Box::new(ours::Ours { backend, idle_sockets: 7 })));
         stacks.push((format!("floor, {name}"), Box::new(floor::Floor::new(backend))));
     }
     let empty = Histogram::new(3)?;

@@ -1,6 +1,7 @@
 //! tickwell's socket back end, WebSocket, stages and tables, with the `pipeline` benchmark's bars and features.
 
 use std::hint::black_box;
+use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
@@ -14,15 +15,25 @@ use tickwell_tables::{Poll, Start, Tables};
 use super::{Reader, Run, Stack, Table};
 use crate::throughput::{LiveStages, full_config};
 
-pub struct Ours(pub Backend);
+pub struct Ours {
+    pub backend: Backend,
+    /// Further sockets that are open and silent.
+    pub idle_sockets: u32,
+}
 
 impl Stack for Ours {
     fn serve(&self, run: Run, ready: Sender<String>) -> anyhow::Result<()> {
         let mut connection = Client::new(&[], None)?
             .connect(&run.url, tickwell::venue::VENUES[0])
             .map_err(|failure| anyhow!(failure.reason))?;
-        let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(Some(self.0))?);
-        poller.add(1, &connection.socket)?;
+        let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(Some(self.backend))?);
+        poller.add(0, &connection.socket)?;
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        for token in 1..=self.idle_sockets {
+            let socket = TcpStream::connect(listener.local_addr()?)?;
+            socket.set_nonblocking(true)?;
+            poller.add(token, &socket)?;
+        }
         for line in run.script.set_up() {
             live.stage.input(&line, run.counter.raw())?;
         }

@@ -15,6 +15,8 @@ pub type Key = i64;
 
 const LEAF_SLOTS: usize = 32;
 
+const NEAR_LEAVES: usize = 8;
+
 /// Fills a leaf after its last key, so that a search needs no length.
 const UNUSED: Key = Key::MAX;
 
@@ -60,6 +62,19 @@ enum Effect {
 
 impl Leaf {
     const EMPTY: Self = Self { keys: [UNUSED; LEAF_SLOTS], sizes: [Decimal::ZERO; LEAF_SLOTS] };
+
+    /// How many keys are below `key`. Three rounds of loads wait for each other, where halving would take five.
+    #[inline(always)]
+    fn place_of(&self, key: Key) -> usize {
+        let (lines, is_below) = (self.keys.as_chunks::<8>().0, |other: Key| usize::from(other < key));
+        let line = is_below(lines[0][7]) + is_below(lines[1][7]) + is_below(lines[2][7]);
+        let half = 4 * is_below(lines[line][3]);
+        8 * line
+            + half
+            + is_below(lines[line][half])
+            + is_below(lines[line][half + 1])
+            + is_below(lines[line][half + 2])
+    }
 
     /// A leaf of the slots that `chosen` has bits for, and its live bits.
     fn select(&self, mut chosen: u32) -> (Leaf, u32) {
@@ -145,6 +160,10 @@ impl Ladder {
     #[inline(always)]
     fn find<const N: usize>(&self, keys: [Key; N]) -> [(usize, usize); N] {
         let (mut indexes, mut span, floors) = ([0; N], self.floors.len(), &self.floors[..]);
+        // Most updates fall in the best few leaves, which saves the first steps.
+        if span > NEAR_LEAVES && keys.iter().all(|&key| key >= floors[span - NEAR_LEAVES]) {
+            (indexes, span) = ([span - NEAR_LEAVES; N], NEAR_LEAVES);
+        }
         while span > 1 {
             let half = span / 2;
             for (index, key) in indexes.iter_mut().zip(keys) {
@@ -152,18 +171,11 @@ impl Ladder {
             }
             span -= half;
         }
-        let mut leaves = [&self.leaves[0]; N];
+        let mut spots = [(0, 0); N];
         for lane in 0..N {
-            leaves[lane] = &self.leaves[self.entries[indexes[lane]].leaf as usize];
+            spots[lane] = (indexes[lane], self.leaves[self.entries[indexes[lane]].leaf as usize].place_of(keys[lane]));
         }
-        let mut places = [0; N];
-        for step in [16, 8, 4, 2, 1] {
-            for lane in 0..N {
-                let below = leaves[lane].keys[(places[lane] + step - 1) % LEAF_SLOTS] < keys[lane];
-                places[lane] = select_unpredictable(below, places[lane] + step, places[lane]);
-            }
-        }
-        std::array::from_fn(|lane| (indexes[lane], places[lane] % LEAF_SLOTS))
+        spots
     }
 
     #[inline(always)]
