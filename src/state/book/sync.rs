@@ -40,6 +40,8 @@ pub enum SnapshotOutcome {
     /// With the time of the last queued delta that was applied on top.
     Loaded(Option<i64>),
     TooOld,
+    /// Loaded, but older than the book that was last shown: see [`SyncedBook::catch_up`].
+    Withheld,
     /// The book has no use for it, or no deltas would follow it.
     Unwanted,
     Broken(Break),
@@ -71,6 +73,10 @@ pub struct SyncedBook {
     owner: Option<u32>,
     /// An id that one connection has jumped to, and until when another may take the book there.
     behind: Option<(u64, i64)>,
+    /// The book that was last shown, since a snapshot that was older.
+    shown: Option<Stamp>,
+    /// That snapshot is either stale or from after the ids started again. Only a delta that follows it can tell.
+    on_trial: bool,
 }
 
 impl SyncedBook {
@@ -102,7 +108,8 @@ impl SyncedBook {
     /// Whether to ask for a snapshot now. It says yes once, until that snapshot has come.
     #[inline(always)]
     pub fn claim_request(&mut self, levels: usize) -> bool {
-        let needed = !self.awaiting_snapshot && !self.disconnected && (!self.valid || self.book.nears_edge(levels));
+        let needed =
+            !self.awaiting_snapshot && !self.disconnected && (!self.is_loaded() || self.book.nears_edge(levels));
         self.awaiting_snapshot |= needed;
         needed
     }
@@ -121,18 +128,40 @@ impl SyncedBook {
         (self.awaiting_snapshot, self.disconnected, self.queue) =
             (is_stale && self.in_stream, true, DeltaQueue::default());
         self.doubted |= is_stale && !self.in_stream;
+        // No delta has spoken against the snapshot, so the book may just be quiet.
+        self.shown.take_if(|_| is_stale && self.on_trial);
         self.invalidate();
     }
 
     pub fn invalidate(&mut self) {
-        (self.valid, self.behind) = (false, None);
+        (self.valid, self.on_trial, self.behind) = (false, false, None);
+    }
+
+    /// Whether deltas are being applied.
+    #[inline(always)]
+    pub fn is_loaded(&self) -> bool {
+        self.valid || self.on_trial
+    }
+
+    #[inline(always)]
+    pub fn is_withheld(&self) -> bool {
+        self.shown.is_some()
+    }
+
+    /// A delta has been applied to a withheld book. If it may now be shown, this gives the one shown before.
+    pub fn catch_up(&mut self) -> Option<Stamp> {
+        let is_confirmed = std::mem::take(&mut self.on_trial);
+        if is_confirmed {
+            (self.valid, self.awaiting_snapshot, self.queue) = (true, false, DeltaQueue::default());
+        }
+        self.shown.take_if(|shown| is_confirmed || self.position.stamp.update_id >= shown.update_id)
     }
 
     /// Says whether the delta was applied.
     #[inline(always)]
     pub fn delta(&mut self, delta: &Update, sequence: Sequence, is_raced: bool) -> Result<bool, Break> {
         (self.disconnected, self.doubted) = (false, false);
-        let is_followed = self.valid && self.owner.is_none_or(|owner| owner == delta.connection);
+        let is_followed = self.is_loaded() && self.owner.is_none_or(|owner| owner == delta.connection);
         let outcome = match if is_followed { self.follow(delta, sequence) } else { Ok(false) } {
             Err(Break::Gap { got, .. }) if is_raced => {
                 self.behind.get_or_insert((got, delta.stamp.recv_time + RACE_PATIENCE));
@@ -171,7 +200,13 @@ impl SyncedBook {
         if self.book.is_crossed() { Err(Break::Crossed) } else { Ok(true) }
     }
 
-    pub fn snapshot(&mut self, snapshot: &Update, sequence_id: Option<u64>, depth: Depth) -> SnapshotOutcome {
+    pub fn snapshot(
+        &mut self,
+        snapshot: &Update,
+        sequence_id: Option<u64>,
+        depth: Depth,
+        is_raced: bool,
+    ) -> SnapshotOutcome {
         let start = Position { sequence_id: sequence_id.unwrap_or(0), from_snapshot: true, stamp: snapshot.stamp };
         self.awaiting_snapshot = false;
         if self.in_stream {
@@ -181,14 +216,23 @@ impl SyncedBook {
         // A valid book must outlive a snapshot that turns out to be useless, so look before loading.
         let mut end = start;
         let bridges = self.queue.iter().all(|(delta, sequence)| end.advance(delta.stamp, sequence).is_ok());
-        if let Some(refusal) = self.refusal(end, sequence_id.is_some(), bridges) {
+        if let Some(refusal) = self.refusal(end, sequence_id.is_some(), bridges, is_raced) {
             return refusal;
         }
-        let mut queue = std::mem::take(&mut self.queue);
+        let (mut queue, was_valid) = (std::mem::take(&mut self.queue), self.valid);
+        let shown = self.shown.take().unwrap_or(self.position.stamp);
+        let is_older = self.in_stream && end.from_snapshot && (1..shown.update_id).contains(&start.stamp.update_id);
+        // A replacement connection can be a little behind the old one.
+        let takes_over = was_valid && self.owner.is_some_and(|owner| owner != snapshot.connection);
+        let can_be_tried = !was_valid && (sequence_id.is_some() || snapshot.checksum.is_some());
         (self.position, self.owner) = (start, sequence_id.is_none().then_some(snapshot.connection));
         let loaded = self.load(snapshot, depth, &mut queue);
-        (self.valid, self.disconnected, self.doubted) = (loaded.is_ok(), false, false);
+        (self.valid, self.on_trial, self.disconnected, self.doubted) = (loaded.is_ok(), false, false, false);
         match loaded {
+            Ok(()) if is_older && (takes_over || can_be_tried) => {
+                (self.valid, self.on_trial, self.shown) = (takes_over, can_be_tried, Some(shown));
+                SnapshotOutcome::Withheld
+            }
             Ok(()) => SnapshotOutcome::Loaded((!end.from_snapshot).then_some(end.stamp.as_of)),
             Err(reason) => {
                 (self.position, self.behind) = (Position::default(), None);
@@ -198,11 +242,13 @@ impl SyncedBook {
     }
 
     /// Why not to load a snapshot that, with the queued deltas, would take the book to `end`.
-    fn refusal(&mut self, end: Position, is_numbered: bool, bridges: bool) -> Option<SnapshotOutcome> {
+    fn refusal(&mut self, end: Position, is_numbered: bool, bridges: bool, is_raced: bool) -> Option<SnapshotOutcome> {
         let now = self.position;
         if self.in_stream {
-            let is_repeat =
-                is_numbered && self.valid && end.sequence_id <= now.sequence_id && end.stamp.as_of <= now.stamp.as_of;
+            // A slower connection's snapshot can be dated later than the deltas that a faster one has brought.
+            let is_past =
+                end.stamp.as_of <= now.stamp.as_of || (is_raced && end.stamp.update_id <= now.stamp.update_id);
+            let is_repeat = is_numbered && self.valid && end.sequence_id <= now.sequence_id && is_past;
             return if is_repeat {
                 Some(SnapshotOutcome::Unwanted)
             } else {

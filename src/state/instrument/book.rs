@@ -10,6 +10,7 @@ impl Instrument {
         self.depth_channel.carried_by(delta.connection);
         let before = self.book.stamp().update_id;
         match (self.book.delta(delta, sequence, self.depth_channel.is_raced()), self.book.valid()) {
+            (Ok(true), _) if self.book.is_withheld() => self.show_if_caught_up(when, rules, emit),
             (Ok(true), Some(book)) => {
                 self.book_rows.changed(book, delta.sides, delta.stamp.update_id, when, rules, emit);
                 // Where a time stands in for the id, a small step back is no new start.
@@ -37,27 +38,45 @@ impl Instrument {
         if !matches!(depth, Depth::CutAt(_)) {
             self.depth_channel.carried_by(snapshot.connection);
         }
-        match (self.book.snapshot(snapshot, sequence_id, depth), self.book.valid()) {
-            (SnapshotOutcome::Loaded(last_delta_time), Some(book)) => {
-                let (when, now) = (last_delta_time.map_or(when, When::exactly), self.book.stamp());
-                self.book_rows.loaded(book, now.update_id, when, rules, emit);
-                self.depth_channel.heard(emit.common.recv_time);
-                self.quote_from_book(when, now.update_id < before.update_id && now.as_of >= before.as_of, emit);
+        match self.book.snapshot(snapshot, sequence_id, depth, self.depth_channel.is_raced()) {
+            SnapshotOutcome::Loaded(last_delta_time) => {
+                self.show_loaded(before, last_delta_time.map_or(when, When::exactly), rules, emit);
                 let done = if was_valid { "renewed" } else { "loaded" };
                 emit.report(EventKind::Resync, 1, format_args!("book {done} from snapshot {id}"));
             }
-            (SnapshotOutcome::TooOld, _) => {
+            SnapshotOutcome::TooOld => {
                 emit.report(EventKind::Stale, 1, format_args!("snapshot {id} is older than the deltas at hand"));
             }
-            (SnapshotOutcome::Broken(reason), _) => self.broke(reason, when, rules, emit),
-            (SnapshotOutcome::Loaded(_) | SnapshotOutcome::Unwanted, _) => {}
+            SnapshotOutcome::Withheld if !was_valid => {
+                let detail =
+                    format_args!("snapshot {id} is older than the last book, so it needs a delta to follow it");
+                emit.report(EventKind::Stale, 1, detail);
+            }
+            SnapshotOutcome::Broken(reason) => self.broke(reason, when, rules, emit),
+            SnapshotOutcome::Withheld | SnapshotOutcome::Unwanted => {}
         }
         self.request_snapshot_if_needed(rules, emit);
     }
 
+    fn show_loaded(&mut self, before: Stamp, when: When, rules: &BookRules, emit: &mut Emit) {
+        let (Some(book), now) = (self.book.valid(), self.book.stamp()) else { return };
+        self.book_rows.loaded(book, now.update_id, when, rules, emit);
+        self.depth_channel.heard(emit.common.recv_time);
+        self.quote_from_book(when, now.update_id < before.update_id && now.as_of >= before.as_of, emit);
+    }
+
+    #[cold]
+    fn show_if_caught_up(&mut self, when: When, rules: &BookRules, emit: &mut Emit) {
+        if let Some(before) = self.book.catch_up() {
+            self.show_loaded(before, when, rules, emit);
+            let id = self.book.stamp().update_id;
+            emit.report(EventKind::Resync, 1, format_args!("book loaded from a snapshot and the deltas up to {id}"));
+        }
+    }
+
     /// A delta on `connection` has gone missing.
     pub fn delta_lost(&mut self, connection: u32, rules: &BookRules, emit: &mut Emit) {
-        if self.book.valid().is_some() && self.book.depends_on(connection, self.depth_channel.is_raced()) {
+        if self.book.is_loaded() && self.book.depends_on(connection, self.depth_channel.is_raced()) {
             self.book.invalidate();
             self.publish_invalid(emit.now(), rules, emit);
             self.request_snapshot_if_needed(rules, emit);
@@ -87,7 +106,7 @@ impl Instrument {
 
     pub(super) fn book_on_time(&mut self, rules: &BookRules, emit: &mut Emit) {
         self.check_behind(rules, emit);
-        if let Some(book) = self.book.valid() {
+        if let Some(book) = self.book.valid().filter(|_| !self.book.is_withheld()) {
             self.book_rows.on_time(book, self.book.stamp().update_id, rules, emit);
         }
     }

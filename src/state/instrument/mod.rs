@@ -124,6 +124,7 @@ impl Instrument {
                 self.book.disconnect(true);
                 self.publish_invalid(emit.now(), &rules.book, emit);
             }
+            Channel::Quotes if self.book.valid().is_none() => self.quotes.invalidate(emit.now(), emit),
             Channel::Trades { .. } => self.trades_interrupted(emit),
             _ => {}
         }
