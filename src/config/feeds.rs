@@ -8,7 +8,7 @@ use tungstenite::http::Uri;
 
 use super::section::{Section, unknown};
 use super::value::{choice, duration, expected, fraction, string, whole};
-use crate::feed::{Feed, Settings};
+use crate::feed::{Feed, SHORTEST_LIFETIME, Settings};
 use crate::market::{InstrumentName, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES, MILLISECOND, SECOND};
 use crate::state::VenueRules;
 use crate::venue::{self, Subscription, Traits, VENUES, Venue};
@@ -103,7 +103,7 @@ fn settings(section: &Section, traits: &Traits, folder: &Path) -> Settings {
         connections: connections.unwrap_or(1),
         // Early enough for many tries before the venue ends it.
         lifetime: section
-            .get("lifetime", duration(SECOND))
+            .get("lifetime", duration(SHORTEST_LIFETIME))
             .or(traits.lifetime.map(|lifetime| lifetime - lifetime / 24)),
         budget_share: 0.0,
         source_address: section

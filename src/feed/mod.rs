@@ -16,6 +16,7 @@ use crate::capture::Kind;
 use crate::market::InstrumentName;
 use crate::venue::{Subscription, Venue};
 pub use keepalive::{Keepalive, Verdict};
+pub use socket::SHORTEST_LIFETIME;
 pub use supervisor::Supervisor;
 
 /// What one shard takes from one venue.

@@ -12,6 +12,9 @@ use crate::venue::{Socket, Stream};
 /// For how long an old connection stays after its replacement has subscribed, so that its snapshots can come.
 const OVERLAP: i64 = 3 * SECOND;
 
+/// A replacement has to outlast the overlap, or the old connection is never closed.
+pub const SHORTEST_LIFETIME: i64 = OVERLAP + 2 * SECOND;
+
 pub struct SocketState {
     pub feed: usize,
     pub socket: Socket,
