@@ -4,7 +4,6 @@
 mod support;
 
 mod commands;
-mod faults;
 mod lifecycle;
 mod playback;
 mod sockets;

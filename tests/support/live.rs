@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tickwell::sim::{Options, Server, Source, Synthetic};
+use tickwell::sim::{Options, ServedFeed, Server, Source, Synthetic};
 use tickwell_tables::{Poll, Reader, Start, Tables};
 
 use super::process::{Process, Scratch, eventually};
@@ -16,9 +16,8 @@ pub fn options(market: &Synthetic, speed: f64) -> Options {
 
 /// The `[[feed]]` sections for `server`, each with the further keys in `extra`.
 pub fn feeds(server: &Server, extra: &str) -> String {
-    let (ws, rest) = (server.ws_url(), server.rest_url());
     let sections = server.feeds().into_iter().map(|feed| {
-        let (venue, symbols) = (feed.venue, feed.symbols);
+        let ServedFeed { venue, symbols, ws_url: ws, rest_url: rest, .. } = feed;
         format!("[[feed]]\nvenue = '{venue}'\nsymbols = {symbols:?}\nws_url = '{ws}'\nrest_url = '{rest}'\n{extra}\n")
     });
     sections.collect()

@@ -81,6 +81,13 @@ impl Process {
         fs::read_to_string(&self.outputs[1]).unwrap()
     }
 
+    /// Its resident memory in KiB: of its own, and in all, which includes the mapped tables.
+    pub fn resident(&self) -> [u64; 2] {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+        ["RssAnon:", "VmRSS:"].map(|name| field(name).unwrap().parse().unwrap())
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }

@@ -75,7 +75,7 @@ impl Row {
     fn result(&self, first_event_id: i64) -> Vec<u64> {
         let mut words = self.words.clone();
         let header = Header::of_mut(&mut words);
-        (header.publish_time, header.event_id) = (0, header.event_id - first_event_id as u64);
+        (header.publish_time, header.event_id) = (0, header.event_id.wrapping_sub(first_event_id as u64));
         words
     }
 }
@@ -133,7 +133,7 @@ impl Published {
     /// The kinds of the events that tell of lost or withheld data, in order.
     pub fn troubles(&self) -> Vec<&str> {
         let kinds = self[FEED_EVENTS].iter().map(|event| event.text("kind"));
-        kinds.filter(|kind| !["connect", "resync", "skipped", "notice"].contains(kind)).collect()
+        kinds.filter(|kind| !["connect", "resync", "recovered", "skipped", "notice"].contains(kind)).collect()
     }
 
     /// Bit for bit, but for `publish_time` and the number of the first event.

@@ -1,46 +1,110 @@
 //! Holds one instrument's rows against what happened in the simulated market.
 
-use tickwell::sim::{Top, TrueTrade, Truth};
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use tickwell::sim::{Top, Truth};
 use tickwell_tables::rows::{BOOKS, QUOTES, TRADES};
 
-use super::rows::{Published, Row, ints};
+use super::rows::{Published, Row, Sides, ints};
 
 pub fn top_at<'a>(truth: &'a Truth, row: &Row) -> &'a Top {
-    truth.tops.range(..=row.int("update_id") as u64).next_back().expect("a row from before the market opened").1
+    truth.top_at(row.int("update_id") as u64).expect("a row from before the market opened")
+}
+
+/// Whether the venue's book messages have ids. Where they have none, `update_id` is the message's time.
+pub fn has_book_ids(venue: &str) -> bool {
+    !venue.starts_with("coinbase") && venue != "kraken"
 }
 
 /// No valid row differs from the truth, and every trade from the first published to the last is published once or
-/// reported lost. The tables need ten levels and single fills.
+/// reported lost. The tables need ten levels.
 pub fn assert_true(published: &Published, truth: &Truth) {
     let own = published.of(&truth.venue, &truth.symbol);
     for table in [BOOKS, QUOTES] {
-        let valid: Vec<_> = own[table].iter().filter(|row| row.is("valid")).cloned().collect();
-        assert!(!valid.is_empty(), "{table} has no valid row of {}", truth.symbol);
-        assert!(ints(&valid, "update_id").is_sorted(), "{table} steps back");
-        for row in valid.iter().filter(|row| row.is("complete")) {
-            let Top { bids, asks } = top_at(truth, row);
-            if table == BOOKS {
-                assert_eq!(row.sides(), [bids.clone(), asks.clone()], "{row:?}");
-            } else {
-                let quote = row.nums(["best_bid_price", "best_bid_size", "best_ask_price", "best_ask_size"]);
-                assert_eq!(quote, [bids[0].0, bids[0].1, asks[0].0, asks[0].1], "{row:?}");
-            }
+        assert_tops_are_true(&own, table, truth);
+    }
+    assert_trades_are_true(&own, truth);
+}
+
+/// Exactly, but for the size of an inverse contract, which is a quotient.
+pub fn is_same(truth: &Truth, (price, size): (f64, f64), expected: (f64, f64)) -> bool {
+    let tolerance = if truth.venue == "okx" && truth.symbol.contains("-USD-") { 1e-12 } else { 0.0 };
+    price == expected.0 && (size - expected.1).abs() <= tolerance * expected.1
+}
+
+fn assert_tops_are_true(own: &Published, table: &str, truth: &Truth) {
+    let name = format!("{table} of {}:{}", truth.venue, truth.symbol);
+    let valid: Vec<_> = own[table].iter().filter(|row| row.is("valid")).cloned().collect();
+    assert!(!valid.is_empty(), "{name} has no valid row");
+    for pair in valid.windows(2) {
+        assert!(ints(pair, "update_id").is_sorted(), "{name} steps back: {pair:?}");
+    }
+    let (levels, history) =
+        if table == BOOKS { (10, truth.published_tops()) } else { (1, truth.tops.values().collect()) };
+    let mut to_come = &history[..];
+    for row in valid.iter().filter(|row| row.is("complete")) {
+        let shown = if table == BOOKS { row.sides() } else { quoted(row) };
+        let is_shown = |top: &&Top| {
+            shown.iter().zip([&top.bids, &top.asks]).all(|(ours, theirs)| {
+                ours.len() == theirs.len().min(levels) && ours.iter().zip(theirs).all(|(a, b)| is_same(truth, *a, *b))
+            })
+        };
+        if has_book_ids(&truth.venue) {
+            assert!(is_shown(&top_at(truth, row)), "{name}: {row:?}\n{shown:?} is not\n{:?}", top_at(truth, row));
+        } else {
+            let place = to_come.iter().position(is_shown);
+            to_come = &to_come[place.unwrap_or_else(|| panic!("{name} is false or out of order: {row:?}"))..];
         }
     }
+}
+
+fn quoted(row: &Row) -> Sides {
+    ["bid", "ask"].map(|side| vec![(row.num(&format!("best_{side}_price")), row.num(&format!("best_{side}_size")))])
+}
+
+fn assert_trades_are_true(own: &Published, truth: &Truth) {
+    let name = format!("{}:{}", truth.venue, truth.symbol);
+    let is_aggregated = own[TRADES].first().is_some_and(|row| row.is("aggregated"));
+    let trades = if is_aggregated { &truth.aggregates } else { &truth.trades };
+    let gaps = own.events("trade_gap");
+    let lost: Vec<_> = gaps.iter().filter(|gap| gap.int("count") > 0).map(lost_ids).collect();
+    let is_reported = |id: u64| lost.iter().any(|ids| ids.contains(&id));
+    let (mut seen, mut previous) = (BTreeSet::new(), None);
     for row in &own[TRADES] {
-        let (id, [price, size]) = (row.int("trade_id") as u64, row.nums(["price", "size"]));
-        let trade = TrueTrade { id, price, size, bought: row.int("trade_direction") == 1 };
-        assert_eq!(trade, truth.trades[(id - truth.trades[0].id) as usize]);
+        let id = true_id(truth, row);
+        let place = trades.binary_search_by_key(&id, |it| it.id).unwrap_or_else(|_| panic!("{name} had no {row:?}"));
+        let (trade, bought) = (trades[place], row.int("trade_direction") == 1);
+        let is_true = is_same(truth, row.nums(["price", "size"]).into(), (trade.price, trade.size));
+        assert!(is_true && bought == trade.bought, "{name}: {row:?} is not {trade:?}");
+        assert!(seen.insert(id), "{name}: trade {id} appears twice");
+        assert_eq!(row.is("backfilled"), is_reported(id), "{name}: backfilled, and reported lost: {row:?}");
+        if let Some(before) = (!row.is("backfilled")).then(|| previous.replace(place)).flatten() {
+            assert!(before < place, "{name}: trade {id} is out of order");
+            // Where ids have no order, a loss cannot be counted, and is reported with the trade after it.
+            let is_uncounted = gaps.iter().any(|it| it.int("count") == 0 && it.int("event_id") == row.int("event_id"));
+            let unreported = trades[before + 1..place].iter().find(|it| !is_uncounted && !is_reported(it.id));
+            assert_eq!(unreported, None, "{name}: missing, and not reported");
+        }
     }
-    let ids = ints(&own[TRADES], "trade_id");
-    let holes: Vec<_> = ids.windows(2).map(|pair| pair[1] - pair[0] - 1).filter(|&lost| lost != 0).collect();
-    assert_eq!(holes, ints(&own.events("trade_gap"), "count"), "trades missing, and trades reported lost");
+}
+
+/// Bybit linear's UUIDs have the simulator's id in their last twelve digits.
+fn true_id(truth: &Truth, row: &Row) -> u64 {
+    row.int("trade_id") as u64 & if truth.venue == "bybit-linear" { (1 << 48) - 1 } else { u64::MAX }
+}
+
+fn lost_ids(gap: &Row) -> RangeInclusive<u64> {
+    let numbers: Vec<u64> = gap.text("detail").split(' ').filter_map(|word| word.parse().ok()).collect();
+    let [_, first, last] = numbers[..] else { panic!("no ids in {gap:?}") };
+    assert_eq!(last - first + 1, gap.int("count") as u64, "{gap:?}");
+    first..=last
 }
 
 /// The rows reach the last trade and the last book.
 pub fn has_ended(published: &Published, truth: &Truth) -> bool {
     let own = published.of(&truth.venue, &truth.symbol);
     let Top { bids, asks } = truth.tops.values().next_back().unwrap();
-    own[TRADES].last().map(|row| row.int("trade_id") as u64) == truth.trades.last().map(|trade| trade.id)
+    own[TRADES].last().map(|row| true_id(truth, row)) == truth.trades.last().map(|trade| trade.id)
         && own[BOOKS].last().is_some_and(|row| row.sides() == [bids.clone(), asks.clone()])
 }

@@ -1,0 +1,15 @@
+//! One suite for every venue: `tickwell run` against the simulated exchange over loopback, with each fault in turn.
+//! The cases that need exact inputs are in `written`, without sockets.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod books;
+mod connections;
+mod groups;
+mod harness;
+mod listings;
+mod perpetuals;
+mod scale;
+mod trades;
+mod written;
