@@ -93,6 +93,14 @@ impl Supervisor {
         }
     }
 
+    /// Joins `other`'s budgets if both are markets of one host, as Bybit's are: its limits and bans cover them all.
+    pub fn share_limits_with(&mut self, other: &Self) {
+        let host = |feed: &Feed| (feed.venue.traits().rest_url, feed.subscription.rest_url.clone());
+        if host(&self.feeds[0]) == host(&other.feeds[0]) {
+            (self.requests, self.connections) = (other.requests.clone(), other.connections.clone());
+        }
+    }
+
     /// Takes a request of the core's, if it is for this venue.
     pub fn request(&mut self, request: Request, now: i64) {
         let id = match request {

@@ -54,7 +54,7 @@ impl Control {
         latency: Recorder,
         tables_dir: &Path,
     ) -> anyhow::Result<Self> {
-        let mut venues = Vec::new();
+        let mut venues = Vec::<VenueControl>::new();
         for name in crate::venue::names() {
             let feeds: Arc<[Feed]> =
                 config.feeds.iter().filter(|feed| feed.venue.traits().name == name).cloned().collect();
@@ -62,11 +62,9 @@ impl Control {
                 let client =
                     |it: &Feed| Client::new(&it.settings.extra_roots, it.settings.source_address).map(Arc::new);
                 let clients = feeds.iter().map(client).collect::<Result<_, _>>()?;
-                venues.push(VenueControl {
-                    supervisor: Supervisor::new(feeds.clone(), fastrand::u64(..)),
-                    feeds,
-                    clients,
-                });
+                let mut supervisor = Supervisor::new(feeds.clone(), fastrand::u64(..));
+                venues.iter().for_each(|earlier| supervisor.share_limits_with(&earlier.supervisor));
+                venues.push(VenueControl { supervisor, feeds, clients });
             }
         }
         Ok(Self {

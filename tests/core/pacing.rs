@@ -83,3 +83,14 @@ fn a_book_whose_snapshots_are_always_too_old_is_retried_at_a_measured_pace() {
     }
     assert!((5..=25).contains(&requests), "{requests} requests in 50 s");
 }
+
+#[test]
+fn a_ban_from_one_of_bybits_markets_holds_back_the_other_on_the_same_host() {
+    let [mut spot, mut linear] = ["bybit-spot", "bybit-linear"].map(|venue| {
+        Supervisor::new(config(&format!("[[feed]]\nvenue = '{venue}'\nsymbols = ['BTCUSDT']")).feeds.into(), 1)
+    });
+    linear.share_limits_with(&spot);
+    let Some(Action::Start(task)) = spot.actions(0).next() else { panic!("the list was not asked for") };
+    spot.finished(task, Err(Failure { reason: "403".into(), retry_after: Some(600 * SECOND) }), 0);
+    assert_eq!([599, 600].map(|seconds| linear.actions(seconds * SECOND).count()), [0, 1]);
+}
