@@ -23,13 +23,13 @@ pub struct Shard {
     pub features: Option<Core>,
     /// Pinned threads poll without sleeping. Others never do.
     pub spin: bool,
-    /// `None` is the fastest that the kernel allows.
-    pub backend: Option<Backend>,
+    pub backend: Backend,
 }
 
 impl Shard {
     /// One thread, which sleeps when idle.
-    pub const UNPINNED: Self = Self { feed: Core::Any, state: None, features: None, spin: false, backend: None };
+    pub const UNPINNED: Self =
+        Self { feed: Core::Any, state: None, features: None, spin: false, backend: Backend::DEFAULT };
 
     pub fn pinned_cores(&self) -> impl Iterator<Item = usize> + use<> {
         let cores = [Some(self.feed), self.state, self.features].into_iter();
@@ -56,8 +56,8 @@ pub fn read(root: &Section) -> Vec<Shard> {
             Some(core)
         });
         let spin = section.get("spin", boolean).unwrap_or(true);
-        let backends = [("auto", None), ("mio", Some(Backend::Mio)), ("io-uring", Some(Backend::IoUring))];
-        let backend = section.get("backend", choice(&backends)).flatten();
+        let backends = [("mio", Backend::Mio), ("io-uring", Backend::IoUring)];
+        let backend = section.get("backend", choice(&backends)).unwrap_or(Backend::DEFAULT);
         if shards.len() == MAX_SHARDS {
             section.error("", format!("more than {MAX_SHARDS} shards"));
         }

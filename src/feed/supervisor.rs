@@ -128,8 +128,8 @@ impl Supervisor {
     fn resubscribe_silent(&mut self, place: usize, silent: Channel) {
         let Instrument { feed, symbol, channels, .. } = &self.instruments[place];
         for &(channel, socket) in channels {
-            // Nothing watches the rare channels, so they go along with the book.
-            let goes_along = silent == Channel::Depth && matches!(channel, Channel::Funding | Channel::Liquidations);
+            // Silence says nothing about liquidations, so they go along with the book.
+            let goes_along = silent == Channel::Depth && channel == Channel::Liquidations;
             if self.sockets[socket].is_up() && (channel == silent || goes_along) {
                 let stream = [Stream { symbol: symbol.clone(), channel }];
                 self.sockets[socket].resubscribe(&stream[0]);

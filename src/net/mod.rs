@@ -21,6 +21,11 @@ pub enum Backend {
     IoUring,
 }
 
+impl Backend {
+    /// It measures faster with one or two sockets and the same with more, and every kernel allows it.
+    pub const DEFAULT: Self = Self::Mio;
+}
+
 /// Takes a socket's token and what was read from it. No bytes mean that the peer has closed it.
 pub type OnBytes<'a> = &'a mut dyn FnMut(u32, io::Result<&[u8]>);
 
@@ -35,11 +40,9 @@ pub trait Poller {
     fn poll(&mut self, wait: Duration, on_bytes: OnBytes) -> io::Result<()>;
 }
 
-/// With no `backend`, the one that measures faster, or `mio` where the kernel denies io_uring.
-pub fn poller(backend: Option<Backend>) -> io::Result<Box<dyn Poller>> {
-    match backend {
-        Some(Backend::Mio) => Ok(Box::new(epoll::Epoll::new()?)),
-        Some(Backend::IoUring) => Ok(Box::new(uring::Uring::new()?)),
-        None => poller(Some(Backend::IoUring)).or_else(|_| poller(Some(Backend::Mio))),
-    }
+pub fn poller(backend: Backend) -> io::Result<Box<dyn Poller>> {
+    Ok(match backend {
+        Backend::Mio => Box::new(epoll::Epoll::new()?),
+        Backend::IoUring => Box::new(uring::Uring::new()?),
+    })
 }

@@ -13,7 +13,7 @@ use crate::capture::{Kind, Line};
 use crate::config::Config;
 use crate::feed::{Keepalive, Verdict};
 use crate::market::{MAX_INSTRUMENTS, MILLISECOND};
-use crate::net::{self, Connection, Incoming, Poller};
+use crate::net::{self, Backend, Connection, Incoming, Poller};
 
 /// How often time is an input: the resolution of timers, and the period of the heartbeat.
 const TICK: i64 = 10 * MILLISECOND;
@@ -77,7 +77,11 @@ pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize)
     let (ready, readiness) = mpsc::channel();
     let thread = spawn_on(layout.feed, format!("feed-{number}"), move || {
         let spin = layout.spins_on(layout.feed);
-        let poller = net::poller(layout.backend).context("cannot set up the socket back end")?;
+        let poller = net::poller(layout.backend).or_else(|cause| {
+            tracing::warn!("shard {number}: cannot use {:?} ({cause}); trying mio", layout.backend);
+            net::poller(Backend::Mio)
+        });
+        let poller = poller.context("cannot set up the socket back end")?;
         let inputs = Inputs { stage, clock: WallClock::default() };
         let mut thread = FeedThread { poller, links: Vec::new(), inputs, venues, commands, closed, spin };
         thread.tick();

@@ -18,6 +18,8 @@ const BUSY: u32 = 20;
 pub struct ChannelState {
     /// The newest first.
     carriers: [Option<u32>; MAX_CARRIERS],
+    /// An older carrier has been heard since the newest began.
+    pub overlapped: bool,
     /// It is subscribed to, so silence is worth an alarm.
     expected: bool,
     /// On the local clock.
@@ -37,7 +39,8 @@ impl ChannelState {
     }
 
     fn add(&mut self, connection: u32) {
-        if !self.carriers.contains(&Some(connection)) {
+        self.overlapped = self.has(connection);
+        if !self.overlapped {
             self.carriers.rotate_right(1);
             self.carriers[0] = Some(connection);
         }
@@ -60,6 +63,11 @@ impl ChannelState {
 
     pub fn has(&self, connection: u32) -> bool {
         self.carriers.contains(&Some(connection))
+    }
+
+    /// Whether a newer connection carries the channel too.
+    pub fn has_successor(&self, connection: u32) -> bool {
+        self.carriers[1..].contains(&Some(connection))
     }
 
     pub fn is_carried(&self) -> bool {

@@ -3,7 +3,7 @@
 use tickwell::capture::Kind;
 use tickwell::config::DEFAULTS;
 use tickwell::pipeline::Core;
-use tickwell_tables::rows::{BOOKS, QUOTES};
+use tickwell_tables::rows::{BOOKS, FUNDING, QUOTES, TRADES};
 
 use crate::harness::{all, on_each, symbol};
 use crate::support::binance::{SPOT, START, Script};
@@ -241,4 +241,41 @@ fn saving_and_restoring_in_mid_capture_changes_no_row() {
         rows.assert_same_as(&Replay::all(DEFAULTS, &inputs));
         assert_true(&rows, &truths[0]);
     });
+}
+
+#[test]
+fn a_bybit_handover_is_doubted_unless_the_old_connection_outlived_the_start_of_the_new() {
+    let trade = |script: &mut Script, connection, id: u32| {
+        let time = START + script.now;
+        let data = format!(r#"{{"T":{time},"s":"BTCUSDT","S":"Buy","v":"1","p":"100","i":"{id}"}}"#);
+        script.connection = connection;
+        script.recv(&format!(r#"{{"topic":"publicTrade.BTCUSDT","type":"snapshot","ts":{time},"data":[{data}]}}"#));
+    };
+    for (old_is_alive, troubles) in [(true, vec![]), (false, vec!["trade_gap"])] {
+        let mut script = connected("bybit-spot", "");
+        trade(&mut script, 1, 7);
+        script.connection = 2;
+        script.input(Kind::Subscribed, "fills:BTCUSDT");
+        trade(script.at(100), 2, 3);
+        if old_is_alive {
+            trade(&mut script, 1, 3);
+        }
+        script.connection = 1;
+        trade(script.close().at(200), 2, 5);
+        assert_eq!(script.troubles().into_iter().filter(|kind| *kind != "disconnect").collect::<Vec<_>>(), troubles);
+        assert_eq!(ints(&script[TRADES], "trade_id"), [7, 3, 5]);
+    }
+}
+
+#[test]
+fn silent_funding_is_asked_for_again_and_withdrawn() {
+    let mut script = connected("bybit-linear", "[perpetuals]\nfunding = true");
+    script.input(Kind::Subscribed, "funding:BTCUSDT");
+    script.recv(&format!(r#"{{"topic":"tickers.BTCUSDT","type":"snapshot","data":{{"markPrice":"5"}},"ts":{START}}}"#));
+    script.at(59_000).input(Kind::Tick, "");
+    assert_eq!(script.requests(), 0);
+    script.at(62_000).input(Kind::Tick, "");
+    assert_eq!(script.requests(), 1);
+    script.input(Kind::Stale, "funding:BTCUSDT");
+    assert_eq!(ints(&script[FUNDING], "valid"), [1, 0]);
 }

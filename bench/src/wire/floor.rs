@@ -30,7 +30,7 @@ impl Stack for Floor {
         let connection = Client::new(&[], None)?
             .connect(&run.url, tickwell::venue::VENUES[0])
             .map_err(|failure| anyhow!(failure.reason))?;
-        let mut poller = net::poller(Some(self.backend))?;
+        let mut poller = net::poller(self.backend)?;
         poller.add(1, &connection.socket)?;
         let lengths: Vec<_> = run.script.steps.iter().map(|step| step.wire.len()).collect();
         let (mut frames, mut unclaimed) = (0, 0);

@@ -26,7 +26,7 @@ impl Stack for Ours {
         let mut connection = Client::new(&[], None)?
             .connect(&run.url, tickwell::venue::VENUES[0])
             .map_err(|failure| anyhow!(failure.reason))?;
-        let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(Some(self.backend))?);
+        let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(self.backend)?);
         poller.add(0, &connection.socket)?;
         let listener = TcpListener::bind("127.0.0.1:0")?;
         for token in 1..=self.idle_sockets {

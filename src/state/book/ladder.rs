@@ -107,7 +107,11 @@ impl Ladder {
 
     /// Adds levels to an empty ladder, without a search for each. They must ascend, and none may be zero.
     pub fn fill(&mut self, ascending: impl ExactSizeIterator<Item = (Key, Decimal)>) {
-        self.leaves.reserve(ascending.len() / FILLED_SLOTS * 5 / 4);
+        // Room for the book to double, so that growing is rare afterwards.
+        let room = 2 * ascending.len() / FILLED_SLOTS;
+        self.leaves.reserve(room);
+        self.floors.reserve(room);
+        self.entries.reserve(room);
         let mut place = 0;
         for (key, size) in ascending {
             if place == FILLED_SLOTS {

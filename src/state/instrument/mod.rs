@@ -16,7 +16,7 @@ use super::trades::{Enricher, Tape};
 use super::{Rules, VenueRules};
 use crate::market::{Channel, EventKind, Funding, InstrumentName, Listing, MINUTE, Request, Sizing, Top, Trade};
 
-/// Quotes and trades are rarer than deltas, so their silence is borne this many times as long.
+/// The other channels are quieter than deltas, so their silence is borne this many times as long.
 const RARER: i64 = 6;
 
 /// However quiet a symbol is, a book that is invalid is tried again this often.
@@ -97,13 +97,18 @@ impl Instrument {
             Channel::Trades { aggregated } => {
                 self.trade_channel.subscribed(connection, now);
                 self.aggregated_trades = aggregated;
+                self.tape.subscribed();
             }
-            Channel::Funding => self.funding_channel.carried_by(connection),
+            Channel::Funding => self.funding_channel.subscribed(connection, now),
             Channel::Liquidations => {}
         }
     }
 
     pub fn closed(&mut self, connection: u32, rules: &Rules, emit: &mut Emit) {
+        let overlapped = [&self.depth_channel, &self.quote_channel, &self.trade_channel].iter().any(|it| it.overlapped);
+        if self.trade_channel.has_successor(connection) && !overlapped {
+            self.tape.doubt_handover();
+        }
         if self.depth_channel.has(connection) {
             self.depth_lost(connection, true, &rules.book, emit);
         }
@@ -126,6 +131,7 @@ impl Instrument {
             }
             Channel::Quotes if self.book.valid().is_none() => self.quotes.invalidate(emit.now(), emit),
             Channel::Trades { .. } => self.trades_interrupted(emit),
+            Channel::Funding => rules.funding.into_iter().for_each(|table| self.perpetual.invalidate(table, emit)),
             _ => {}
         }
         emit.report(EventKind::Stale, 1, format_args!("the {} channel is silent; subscribing again", channel.name()));
@@ -141,6 +147,7 @@ impl Instrument {
     pub fn funding(&mut self, funding: &Funding, connection: u32, rules: &Rules, emit: &mut Emit) {
         if let Some(table) = rules.funding {
             self.funding_channel.carried_by(connection);
+            self.funding_channel.heard(emit.common.recv_time);
             self.perpetual.funding(funding, table, emit);
         }
     }
@@ -166,7 +173,11 @@ impl Instrument {
         let depth_is_silent = self.depth_channel.is_overdue(*stale_after, most, emit.common.recv_time);
         emit.requests.extend(depth_is_silent.then_some(Request::Resubscribe(self.id, Channel::Depth)));
         let trades = Channel::Trades { aggregated: self.aggregated_trades };
-        for (state, channel) in [(&mut self.quote_channel, Channel::Quotes), (&mut self.trade_channel, trades)] {
+        for (state, channel) in [
+            (&mut self.quote_channel, Channel::Quotes),
+            (&mut self.trade_channel, trades),
+            (&mut self.funding_channel, Channel::Funding),
+        ] {
             // Whatever silenced the book has probably silenced these too.
             let with_depth =
                 depth_is_silent && state.silence(emit.common.recv_time).is_some_and(|it| it >= stale_after / 2);

@@ -34,9 +34,12 @@ pub struct Tape {
     held_until: i64,
     /// An id that the venue has reached, its time, and until when we wait for it.
     claim: Option<(u64, i64, i64)>,
-    /// These two serve where ids have no order.
+    /// The rest serve where ids have no order.
     repeats: Repeats,
-    interrupted: bool,
+    /// Trades since this time may be missing.
+    interrupted: Option<i64>,
+    /// The time of the last trade before the newest connection began.
+    before_newest: Option<i64>,
 }
 
 /// What to do with a record.
@@ -102,19 +105,29 @@ impl Tape {
         if !self.repeats.is_new(trade.id, trade.time) {
             return Succession::Nothing;
         }
-        match (self.last.replace((trade.id, trade.time)), std::mem::take(&mut self.interrupted)) {
-            (Some((_, since)), true) => {
+        self.last = Some((trade.id, trade.time));
+        match self.interrupted.take() {
+            Some(since) => {
                 let detail =
                     format_args!("trades may have been lost while the channel was down; their ids cannot tell");
                 emit.report(EventKind::TradeGap, 0, detail);
                 Succession::AfterLoss(since)
             }
-            _ => Succession::Next,
+            None => Succession::Next,
         }
     }
 
     pub fn interrupt(&mut self) {
-        self.interrupted = true;
+        self.interrupted = self.interrupted.or(self.last.map(|last| last.1));
+    }
+
+    pub fn subscribed(&mut self) {
+        self.before_newest = self.last.map(|last| last.1);
+    }
+
+    /// The old connection may have died before the newest began.
+    pub fn doubt_handover(&mut self) {
+        self.interrupted = self.interrupted.or(self.before_newest);
     }
 
     fn lose(&mut self, missing @ MissingTrades { first_id, last_id, .. }: MissingTrades, emit: &mut Emit) {
