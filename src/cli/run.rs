@@ -14,6 +14,6 @@ pub fn run(Args { place }: Args) -> anyhow::Result<()> {
     }
     let (stop, dir) = (stop_on_signal()?, place.dir_for(Some(&config)));
     let appliance = Appliance::start(&config, &dir)?;
-    tracing::info!("publishing {} instruments in {}", config.wanted(None).len(), dir.display());
+    tracing::info!("publishing {} instruments in {}", config.instrument_count(), dir.display());
     appliance.run(&stop)
 }

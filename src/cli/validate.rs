@@ -35,7 +35,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     let mib = (0..config.shards.len()).flat_map(shard_bytes).fold(0, u64::saturating_add).div_ceil(1 << 20);
     let (path, instruments, tables) =
-        (args.config.path().display(), config.wanted(None).len(), config.plan.tables.len());
+        (args.config.path().display(), config.instrument_count(), config.plan.tables.len());
     eprintln!("{path} is valid: {instruments} instruments, {tables} tables in {mib} MiB of shared memory");
     Ok(())
 }

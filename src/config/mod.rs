@@ -85,6 +85,10 @@ impl Config {
         Ok(Self { feeds, shards, tables_dir, plan: Arc::new(plan), library, warnings })
     }
 
+    pub fn instrument_count(&self) -> usize {
+        self.feeds.iter().map(|feed| feed.subscription.symbols.len()).sum()
+    }
+
     /// The groups and instruments of one shard, or of all.
     pub fn wanted(&self, shard: Option<usize>) -> Vec<Wanted> {
         let feeds = self.feeds.iter().filter(|feed| shard.is_none_or(|shard| shard == feed.shard));

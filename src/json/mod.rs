@@ -95,9 +95,9 @@ pub trait Json<'a>: Copy {
 
     /// A number in a string, for values that take no part in exact sums and may have any number of digits.
     #[inline(always)]
-    fn approximate(&mut self) -> Parsed<f64> {
+    fn approximate(&mut self) -> Parsed<Option<f64>> {
         let number = self.string()?.and_then(|text| str::from_utf8(text).ok()?.parse().ok());
-        Ok(number.filter(|number: &f64| number.is_finite()).unwrap_or(f64::NAN))
+        Ok(number.filter(|number: &f64| number.is_finite()))
     }
 }
 

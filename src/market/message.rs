@@ -148,12 +148,12 @@ pub enum Depth {
     Window(u32),
 }
 
-/// What a message says about a perpetual. What it does not say is NaN or `None`.
+/// What a message says about a perpetual. What it does not say is `None`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Funding {
     pub time: i64,
     /// The mark price, the index price and the funding rate.
-    pub values: [f64; 3],
+    pub values: [Option<f64>; 3],
     pub next_time: Option<i64>,
 }
 

@@ -54,6 +54,7 @@ impl Decoder {
                 out.add(wanted);
             }
         }
+        out.begin(line.kind == Kind::Recv);
         if line.kind != Kind::Recv || line.payload.len() > MAX_MESSAGE_BYTES {
             other_input(venue, line, &mut self.parser, &mut out);
         } else if let Err(Malformed(reason)) = venue.frame(line.payload, &mut self.parser, &mut out) {

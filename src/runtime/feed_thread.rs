@@ -91,7 +91,8 @@ pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize)
     let Ok(backend) = readiness.recv() else { return Err(join(thread).err().context("the feed thread ended")?) };
     let waiting = if layout.spins_on(layout.feed) { "spinning" } else { "sleeping when idle" };
     let cores: Vec<_> = layout.pinned_cores().collect();
-    tracing::info!("shard {number}: {backend}, {waiting}, pinned to cores {cores:?}");
+    let pinning = if cores.is_empty() { "not pinned".to_owned() } else { format!("pinned to cores {cores:?}") };
+    tracing::info!("shard {number}: {backend}, {waiting}, {pinning}");
     Ok(ShardHandle { commands: command_inlet, closed: closed_outlet, outlets, thread })
 }
 

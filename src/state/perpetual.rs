@@ -21,7 +21,9 @@ impl Perpetual {
         let shown = |this: &Self| (this.values.map(|entry| entry.map(|entry| entry.0)), this.next_time);
         let before = shown(self);
         for (latest, value) in self.values.iter_mut().zip(funding.values) {
-            if !value.is_nan() && latest.is_none_or(|(_, time)| time <= funding.time) {
+            if let Some(value) = value
+                && latest.is_none_or(|(_, time)| time <= funding.time)
+            {
                 *latest = Some((value, funding.time));
             }
         }

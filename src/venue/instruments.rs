@@ -18,6 +18,8 @@ pub struct Instruments {
     pub(super) takes_all: bool,
     pub(super) venues: [VenueInstruments; super::VENUES.len()],
     pub(super) slots: Vec<Known>,
+    #[serde(skip)]
+    pub(super) slots_before_frame: Option<usize>,
     /// The last number seen on each connection, where the venue numbers all of a connection's messages.
     pub(super) message_numbers: Vec<(u32, u64)>,
     #[serde(skip)]
@@ -74,6 +76,11 @@ impl VenueInstruments {
             Some(&(short, slot)) if short == (symbol.len(), words) => Some(slot),
             _ => self.look_up(symbol, Some((place, words))),
         }
+    }
+
+    pub fn forget_from(&mut self, first: Slot) {
+        self.slots.retain(|_, &mut slot| slot < first);
+        self.recent.clear();
     }
 
     #[inline(never)]

@@ -78,7 +78,7 @@ impl Output<'_> {
 
     fn describe(&mut self, slot: Slot, listing: Listing) {
         let known = self.known(slot);
-        known.contract_size = listing.contract_size.or(known.contract_size);
+        known.contract_size = listing.contract_size.filter(|size| size.is_positive()).or(known.contract_size);
         self.message.events.push(Event::Listed(slot, Box::new(listing)));
     }
 
@@ -98,14 +98,31 @@ impl Output<'_> {
 
 /// Events.
 impl Output<'_> {
-    /// Takes back the data of the frame under way. Instruments that it brought to light stay.
+    /// Begins an input. If it is a frame, a symbol that it brings to light counts only once it has been read whole.
+    #[inline(always)]
+    pub fn begin(&mut self, is_frame: bool) {
+        self.instruments.slots_before_frame = is_frame.then_some(self.instruments.slots.len());
+    }
+
+    /// Takes back all that the frame under way has given.
     #[inline(always)]
     pub fn restart(&mut self) {
         self.message.levels.clear();
         if !self.message.events.is_empty() {
-            self.message.events.retain(|event| matches!(event, Event::Added(_) | Event::Listed(..)));
-            (self.message.envelope.kind, self.message.envelope.send_time) = (MessageKind::Other, None);
+            self.take_back_events();
         }
+    }
+
+    #[cold]
+    fn take_back_events(&mut self) {
+        let events = &mut self.message.events;
+        // What stays announces the configured instruments, which come with their venue's first message.
+        events.retain(|event| matches!(event, Event::Added(_) | Event::Listed(..)));
+        if let Some(first) = self.instruments.slots_before_frame.filter(|&first| first < self.instruments.slots.len()) {
+            events.truncate(events.len() - 2 * self.instruments.slots.drain(first..).count());
+            self.venue().forget_from(first as Slot);
+        }
+        (self.message.envelope.kind, self.message.envelope.send_time) = (MessageKind::Other, None);
     }
 
     #[inline(always)]

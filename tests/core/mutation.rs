@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tickwell::config::DEFAULTS;
 use tickwell_tables::rows::{BOOKS, QUOTES, TRADES};
 
-use crate::support::inputs::{market, record};
+use crate::support::inputs::{EVERY_PROTOCOL, market, record};
 use crate::support::replay::Replay;
 
 const PIECES: [&str; 30] = [
@@ -57,10 +57,10 @@ pub fn mutate(text: &str, random: &mut Rng) -> String {
 
 #[test]
 fn a_damaged_capture_never_panics_or_gives_an_impossible_row() {
-    let (original, _) = record(&market(3, &["binance-usdm:SOLUSDT", "binance-spot:SOLUSDT"], 3));
+    let originals: Vec<_> = EVERY_PROTOCOL.chunks(2).map(|pair| record(&market(3, pair, 3)).0).collect();
     let config = DEFAULTS.replace("# incremental", "incremental").replace("\"10s\"", "5");
-    for seed in 0..100 {
-        let (mut random, mut inputs) = (Rng::with_seed(seed), original.clone());
+    for seed in 0..400 {
+        let (mut random, mut inputs) = (Rng::with_seed(seed), originals[seed as usize / 100].clone());
         for _ in 0..1 << random.u32(2..10) {
             let [one, other] = [(); 2].map(|()| random.usize(..inputs.len()));
             match random.u8(..16) {
@@ -79,6 +79,8 @@ fn a_damaged_capture_never_panics_or_gives_an_impossible_row() {
                 if row.is("valid") { bid.is_nan() || ask.is_nan() || bid < ask } else { bid.is_nan() && ask.is_nan() };
             assert!(is_sound, "seed {seed}: {row:?}");
         }
-        assert!(rows[TRADES].iter().all(|row| row.num("price") > 0.0 && row.num("size") > 0.0), "seed {seed}");
+        for row in rows[TRADES].iter() {
+            assert!(row.num("price") > 0.0 && row.num("size") > 0.0, "seed {seed}: {row:?}");
+        }
     }
 }

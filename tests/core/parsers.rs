@@ -10,7 +10,7 @@ use tickwell_tables::rows::{BOOKS, TRADES};
 
 use crate::mutation::mutate;
 use crate::support::binance::{BUY, SPOT, Script};
-use crate::support::inputs::{BINANCE_CAPTURES, Input, mixed_market, read, record, shared};
+use crate::support::inputs::{BINANCE_CAPTURES, EVERY_PROTOCOL, Input, market, read, record, shared};
 use crate::support::replay::Replay;
 
 struct Decoders([Decoder; 3]);
@@ -60,8 +60,13 @@ fn respell(value: &Value, space: &str, random: &mut Rng) -> String {
 
 #[test]
 fn the_order_of_keys_and_white_space_change_no_row() {
-    let ((original, _), mut random) = (record(&mixed_market(3)), Rng::with_seed(1));
+    EVERY_PROTOCOL.into_iter().for_each(assert_respelling_changes_no_row);
+}
+
+fn assert_respelling_changes_no_row(instrument: &str) {
+    let ((original, _), mut random) = (record(&market(7, &[instrument], 5)), Rng::with_seed(1));
     let expected = Replay::all("", &original);
+    assert!(!expected[BOOKS].is_empty() && !expected[TRADES].is_empty(), "{instrument}");
     for space in ["", " ", "\r\n\t"] {
         let (mut inputs, mut decoders) = (original.clone(), Decoders::new());
         for input in &mut inputs {
@@ -70,15 +75,18 @@ fn the_order_of_keys_and_white_space_change_no_row() {
             }
             decoders.assert_agree(input);
         }
-        assert_eq!(decoders.left_to_the_tape() == [0, 0], space.is_empty());
+        // Kraken's small numbers come back with exponents, which are for the tape.
+        let is_compact = decoders.left_to_the_tape() == [0, 0];
+        assert!(is_compact == space.is_empty() || instrument.starts_with("kraken"), "{instrument}");
         Replay::all("", &inputs).assert_same_as(&expected);
     }
 }
 
 #[test]
 fn the_parsers_agree_on_mutated_frames() {
-    let ((inputs, _), mut random, mut decoders) = (record(&mixed_market(3)), Rng::with_seed(2), Decoders::new());
-    for input in inputs.iter().cycle().take(60_000) {
+    let ((inputs, _), mut random, mut decoders) =
+        (record(&market(7, &EVERY_PROTOCOL, 20)), Rng::with_seed(2), Decoders::new());
+    for input in inputs.iter().filter(|input| input.payload.len() < 20_000).cycle().take(100_000) {
         let mut payload = mutate(&input.payload, &mut random);
         if random.bool() {
             payload = mutate(&payload, &mut random);
@@ -118,7 +126,9 @@ fn a_number_of_any_length_is_read_as_the_nearest_f64() {
 
 #[test]
 fn real_frames_stay_on_the_cursor() {
-    for path in BINANCE_CAPTURES.into_iter().filter_map(shared) {
+    let others = ["okx", "bybit-linear", "coinbase", "coinbase-exchange", "kraken-btc"]
+        .map(|name| format!("captures/{name}.cap.gz"));
+    for path in BINANCE_CAPTURES.into_iter().chain(others.iter().map(String::as_str)).filter_map(shared) {
         let mut decoders = Decoders::new();
         read(&path).iter().for_each(|input| decoders.assert_agree(input));
         assert_eq!(decoders.left_to_the_tape(), [0, 0], "{}", path.display());

@@ -54,6 +54,18 @@ pub fn mixed_market(seconds: u64) -> Synthetic {
     market(7, &["binance-usdm:BTCUSDT", "binance-spot:SOLUSDT"], seconds)
 }
 
+/// An instrument of each protocol.
+pub const EVERY_PROTOCOL: [&str; 8] = [
+    "binance-usdm:SOLUSDT",
+    "binance-spot:SOLUSDT",
+    "okx:SOL-USD-SWAP",
+    "bybit-linear:SOLUSDT",
+    "bybit-spot:SOLUSDT",
+    "coinbase:SOL-USD",
+    "coinbase-exchange:SOL-USD",
+    "kraken:SOL/USD",
+];
+
 pub fn record(market: &Synthetic) -> (Vec<Input>, Vec<Truth>) {
     let mut bytes = Vec::new();
     let truth = write_capture(market, &mut bytes).unwrap();

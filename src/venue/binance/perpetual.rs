@@ -22,11 +22,10 @@ pub fn decode<'a>(mut json: impl Json<'a>, out: &mut Output) -> Parsed<()> {
     let mut it = Fields::default();
     it.read(&mut json)?;
     let Some(slot) = out.slot(it.symbol.ok_or(Malformed("no symbol `s`"))?) else { return Ok(()) };
-    let values = it.values.map(|value| value.unwrap_or(f64::NAN));
     let event = match it.bought {
         Some(_) => Trade::fill(Some(0), it.time, it.mean_price, it.filled, it.bought)
             .map(|order| Event::Liquidation(slot, order)),
-        None => it.sent.map(|time| Event::Funding(slot, Funding { time, values, next_time: it.time })),
+        None => it.sent.map(|time| Event::Funding(slot, Funding { time, values: it.values, next_time: it.time })),
     };
     out.push(MessageKind::Other, event.ok_or(Malformed("a mark price or a liquidation is incomplete"))?);
     Ok(())
@@ -39,9 +38,9 @@ impl<'a> Fields<'a> {
             b"data" | b"o" => if json.shape() == Shape::Object { self.read(json)? } else { json.skip()? },
             b"E" => self.sent = json.unsigned()?.and_then(nanoseconds),
             b"s" => self.symbol = json.string()?,
-            b"p" => self.values[0] = Some(json.approximate()?),
-            b"i" => self.values[1] = Some(json.approximate()?),
-            b"r" => self.values[2] = Some(json.approximate()?),
+            b"p" => self.values[0] = json.approximate()?,
+            b"i" => self.values[1] = json.approximate()?,
+            b"r" => self.values[2] = json.approximate()?,
             b"S" => self.bought = json.either(b"BUY", b"SELL")?,
             b"ap" => self.mean_price = json.decimal()?,
             b"z" => self.filled = json.decimal()?,

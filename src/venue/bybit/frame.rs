@@ -190,7 +190,7 @@ fn trade_id(text: &[u8]) -> u64 {
 /// A delta has only the fields that have changed.
 #[inline(always)]
 fn ticker<'a>(json: &mut impl Json<'a>) -> Parsed<Funding> {
-    let mut funding = Funding { time: 0, values: [f64::NAN; 3], next_time: None };
+    let mut funding = Funding { time: 0, values: [None; 3], next_time: None };
     each_member!(json, {
         b"markPrice" => funding.values[0] = json.approximate()?,
         b"indexPrice" => funding.values[1] = json.approximate()?,

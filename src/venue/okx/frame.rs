@@ -189,8 +189,7 @@ impl Frame<'_, '_> {
     /// Takes the reader by value and gives it back, so that the caller's can stay in registers.
     #[cold]
     fn perpetual<'a, J: Json<'a>>(&mut self, channel: &[u8], mut json: J) -> Parsed<J> {
-        let (mut symbol, mut time, mut funding) =
-            (None, None, Funding { time: 0, values: [f64::NAN; 3], next_time: None });
+        let (mut symbol, mut time, mut funding) = (None, None, Funding { time: 0, values: [None; 3], next_time: None });
         let mut members = json.members()?;
         each_member!(json, members, {
             b"instId" => symbol = json.string()?,
