@@ -71,6 +71,33 @@ impl<F: Number> Aggregate<1, 2, F> for Total<F> {
     }
 }
 
+/// The sum of weights, and that of values times weights.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Weighted<F = f64>(Total<F>);
+
+impl<F: Number> Aggregate<2, 1, F> for Weighted<F> {
+    const LABEL: &str = "weighted";
+    const NAMES: &[&str] = &["mean"];
+    type In<G: Number> = Weighted<G>;
+
+    #[inline(always)]
+    fn of([x, weight]: [F; 2]) -> Self {
+        Self(Total([weight, x * weight]))
+    }
+
+    #[inline(always)]
+    fn merge(self, other: Self) -> Self {
+        Self(self.0.merge(other.0))
+    }
+
+    #[inline(always)]
+    fn statistics(self) -> [F; 1] {
+        let Total([weights, sum]) = self.0;
+        [(sum / weights.finite()).finite()]
+    }
+}
+
 /// The minimum, and the maximum negated, so that both merge alike.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]

@@ -31,12 +31,15 @@ pub fn load_elapsed(graph: &mut Graph, from: &Column, to: &Column) -> Node {
     })
 }
 
-/// Two numbers whose exact sum is the time.
-pub fn load_time_in_parts(graph: &mut Graph, column: &Column) -> [Node; 2] {
-    [("high", !0xffff_ffff), ("low", 0xffff_ffff)].map(|(part, mask)| {
-        let (label, column) = (format!("{part} bits of {}", column.name), column.clone());
-        graph.read(&label, move |row| time(&column, row).map_or(f64::NAN, |time| (time & mask) as f64))
-    })
+/// A number with the bits of the time, for a lag to carry unrounded to [`elapsed_between_bits`].
+pub fn load_time_bits(graph: &mut Graph, column: &Column) -> Node {
+    let (label, column) = (format!("bits of {}", column.name), column.clone());
+    graph.read(&label, move |row| time(&column, row).map_or(f64::NAN, |time| f64::from_bits(time as u64)))
+}
+
+pub fn elapsed_between_bits([from, to]: [f64; 2]) -> f64 {
+    let elapsed = (to.to_bits() as i64).checked_sub(from.to_bits() as i64);
+    elapsed.filter(|_| !from.is_nan() && !to.is_nan()).map_or(f64::NAN, |elapsed| elapsed as f64)
 }
 
 /// The word at which `column` starts, if it holds floats that can be read in place.

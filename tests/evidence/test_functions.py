@@ -10,6 +10,7 @@ import talib
 
 import series as s
 from tables import BOOKS, SHORT, TRADES, assert_agrees
+from textbook import signal
 
 # The arguments: `x` has nulls, ties and both signs.
 ARGUMENTS = {"x": "if(size < 0.02, 0 / 0, signed_volume)", "y": "book_imbalance"}
@@ -69,6 +70,7 @@ def once_full(t, w, values):
 WINDOWED = {
     "rolling_sum(x, w)": over(np.sum),
     "rolling_mean(x, w)": over(np.mean),
+    "rolling_weighted_mean(y, abs(x), w)": lambda t, x, y, w: s.rolling(t, w, s.weighted_mean, y, np.abs(x)),
     "rolling_min(x, w)": over(np.min),
     "rolling_max(x, w)": over(np.max),
     "rolling_std(x, w)": over(s.std),
@@ -167,6 +169,7 @@ ON_BOOKS = {
     "sweep_price(bid_price, bid_size, 40.0005) - mid_price": (
         lambda t: s.sweep(t.bid_price, t.bid_size, 40.0005) - t.mid_price
     ),
+    "order_flow(bid_price, bid_size, ask_price, ask_size)[2]": lambda t: signal.level_ofi(t, 2, 1),
     "array_sum(abs(diff(log(bid_size), 2)), 5)": lambda t: np.abs(s.change(np.log(t.bid_size), 2))[:, :5].sum(1),
 }
 

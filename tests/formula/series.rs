@@ -83,3 +83,13 @@ fn wilder_and_ew_var_start_from_the_plain_statistics() {
     // After 0, 3 and 6 the weights are 1/6 each and 1/2 for the 9, whose mean is 6.
     assert_close("ew_var", &over("ew_var(x, 3)", &[0., 3., 6., 9.]), &[NULL, NULL, 6., 12.], 1e-14, 0.0);
 }
+
+#[test]
+fn order_flow_follows_the_queue_through_price_moves() {
+    let prices = [10., 10., 11., 10., NULL, 10., 10., 10., 10.];
+    let sizes = [5., 7., 2., 4., 4., 4., NULL, 1., 3.];
+    let bids = over_pairs("order_flow(x, y, 20, 1)", &prices, &sizes);
+    assert_exact("bids", &bids, &[NULL, 2., 2., -2., NULL, NULL, NULL, NULL, 2.]);
+    let asks = over_pairs("order_flow(1, 1, x, y)", &prices, &sizes);
+    assert_exact("asks", &asks, &[NULL, -2., 7., -4., NULL, NULL, NULL, NULL, -2.]);
+}

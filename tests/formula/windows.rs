@@ -150,3 +150,10 @@ fn a_constant_window_has_exactly_no_deviation() {
         }
     }
 }
+
+#[test]
+fn a_weighted_mean_takes_the_rows_that_have_both() {
+    let (xs, weights) = ([1., 5., NULL, 9., 2., 3.], [3., 1., 8., NULL, 0., 2.]);
+    let got = over_pairs("rolling_weighted_mean(x, y, 2)", &xs, &weights);
+    assert_exact("weighted mean", &got, &[NULL, 2., 5., NULL, NULL, 3.]);
+}

@@ -4,7 +4,7 @@ use super::series::lagged;
 use super::{Call, Function, derived, native};
 use crate::formula::Checked;
 use crate::formula::aggregates::Aggregate;
-use crate::formula::aggregates::{Extremes, Pairs, Shape, Spread, Total};
+use crate::formula::aggregates::{Extremes, Pairs, Shape, Spread, Total, Weighted};
 use crate::formula::graph::Node;
 use crate::formula::history::Window;
 use crate::formula::lower::Value;
@@ -17,6 +17,7 @@ pub const FUNCTIONS: &[Function] = &[
     native("rolling_sum(x, window)", |call| rolling::<Total, _, _>(call, Total::SUM)),
     native("rolling_count(x, window)", |call| rolling::<Total, _, _>(call, Total::COUNT)),
     native("rolling_mean(x, window)", |call| rolling::<Spread, _, _>(call, Spread::MEAN)),
+    native("rolling_weighted_mean(x, weight, window)", |call| rolling::<Weighted, _, _>(call, 0)),
     native("rolling_std(x, window)", |call| rolling::<Spread, _, _>(call, Spread::STD)),
     native("rolling_var(x, window)", |call| rolling::<Spread, _, _>(call, Spread::VARIANCE)),
     native("rolling_min(x, window)", |call| rolling::<Extremes, _, _>(call, Extremes::MIN)),

@@ -16,6 +16,7 @@ pub const FUNCTIONS: &[Function] = &[
     native("lag(x, n)", lag),
     native("diff(x, n)", diff),
     derived("pct_change(x, n)", "x / lag(x, n) - 1"),
+    native("order_flow(bid, bid_size, ask, ask_size)", order_flow),
     native("decay_sum(x, decay)", decay_sum),
     native("cumsum(x)", cumsum),
     native("streak(x)", streak),
@@ -28,18 +29,17 @@ fn lag(call: &mut Call) -> Checked<Value> {
 }
 
 fn diff(call: &mut Call) -> Checked<Value> {
-    let parts = match call.arguments[0].time_column() {
-        Some(time) => columns::load_time_in_parts(call.graph, time).to_vec(),
-        None => vec![call.number(0)?],
+    let time = call.arguments[0].time_column();
+    let x = match time {
+        Some(time) => columns::load_time_bits(call.graph, time),
+        None => call.number(0)?,
     };
-    let (distance, mut changes) = (call.extent("a lag", 0..=MAX_ROWS)?, Vec::new());
-    for part in parts {
-        let earlier = lagged(call, part, distance);
-        changes.push(call.graph.map("-", [part, earlier], |[a, b]| a - b));
-    }
-    let change =
-        if let [high, low] = changes[..] { call.graph.map("+", [high, low], |[a, b]| a + b) } else { changes[0] };
-    Ok(Value::Number(change))
+    let distance = call.extent("a lag", 0..=MAX_ROWS)?;
+    let earlier = lagged(call, x, distance);
+    Ok(Value::Number(match time {
+        Some(_) => call.graph.map("elapsed", [earlier, x], columns::elapsed_between_bits),
+        None => call.graph.map("-", [x, earlier], |[a, b]| a - b),
+    }))
 }
 
 pub fn lagged(call: &mut Call, x: Node, distance: Window) -> Node {
@@ -71,6 +71,35 @@ impl Kernel<1, 1> for Lag {
         let oldest = std::mem::replace(&mut ring[*position as usize], x);
         *position = if *position + 1 == self.rows as u64 { 0 } else { *position + 1 };
         [oldest]
+    }
+}
+
+fn order_flow(call: &mut Call) -> Checked<Value> {
+    let quote = call.numbers()?;
+    Ok(Value::Number(call.graph.stateful(call.name, quote, OrderFlow)[0]))
+}
+
+/// Its memory is the previous quote. As a formula it would be 19 operations for each level of a book.
+struct OrderFlow;
+
+impl Kernel<4, 1> for OrderFlow {
+    fn memory_words(&self) -> usize {
+        4
+    }
+
+    fn initialise(&self, memory: &mut [f64]) {
+        memory.fill(f64::NAN);
+    }
+
+    #[inline(always)]
+    fn advance(&self, memory: &mut [f64], quote: [f64; 4], _now: i64) -> [f64; 1] {
+        let [old_bid, old_bid_size, old_ask, old_ask_size] = std::mem::replace(split(memory).0, quote);
+        let [bid, bid_size, ask, ask_size] = quote;
+        // The last term passes a null price on.
+        let added = |gain: f64, size: f64, old_size: f64| {
+            f64::from(gain >= 0.0) * size - f64::from(gain <= 0.0) * old_size + 0.0 * gain
+        };
+        [finite(added(bid - old_bid, bid_size, old_bid_size) - added(old_ask - ask, ask_size, old_ask_size))]
     }
 }
 
