@@ -171,6 +171,20 @@ fn a_wrong_list_or_call_in_a_formula_is_refused_at_its_place() {
         ("ema(close, [5, x])", "expected a list", "[5, x]"),
         ("ema(close, [5, 6)", "expected a list", "[5, 6)"),
         ("1 + rsi(14, 2)", "expected `rsi(period)`, found 2 arguments", "rsi(14, 2)"),
+        ("1 + parkinson_volatilty(9)", "did you mean `parkinson_volatility`?", "parkinson_volatilty"),
+        ("rsi(14) + rolling_mena(close, 3)", "did you mean `rolling_mean`?", "rolling_mena"),
+        ("rsi(14) + clsoe", "did you mean `close`?", "clsoe"),
+        ("rsi(10) + ema(close, [20, 0])", "from 1 to 1000000, not 0", "0"),
+        (
+            "1 + historical_var(0.05, 50)",
+            "`confidence` of `historical_var` must be from 0.5 to 1",
+            "historical_var(0.05, 50)",
+        ),
+        (
+            "1 + cdm_lob_l2.book_pressure",
+            "add a [[feature]] with `use = \"book_pressure\"`",
+            "cdm_lob_l2.book_pressure",
+        ),
         ("atr(14) > low", "reads `low`, which a parameter of that name hides", "atr(14)"),
     ] {
         let section = format!("name = 'm'\ninput = 'cdm_time_bars'\nformula = '{formula}'\nparams.low = 30");
@@ -243,6 +257,9 @@ fn features_are_found_by_every_word_and_by_dimension() {
     };
     assert_eq!(names(&["SWEEP", "buy"]), ["buy_sweep_cost"]);
     assert_eq!(names(&["wilder", "--dimension", "regime"]), ["adx"]);
+    assert_eq!(names(&["Kyle's", "lambda"]), ["kyle_lambda"]);
+    assert_eq!(names(&["normalized", "ofi"]), ["normalised_ofi"]);
+    assert_eq!(names(&["moving", "average", "cross"]), ["sma_cross", "ema_cross"]);
     assert!(names(&["no such thing"]).is_empty());
     assert!(!names(&["ofi"]).contains(&"profit_factor".to_owned()));
     assert!(features(&["rsi"]).contains("parameter  period = 14"));

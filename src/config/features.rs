@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::library::{Feature, definitions};
+use super::library::{Feature, definitions, place_in};
 use super::placement::with_groups;
 use super::section::{Section, unknown};
 use super::value::{choice, string};
@@ -27,6 +27,7 @@ type Reduced = Option<(usize, Reduce)>;
 struct Compiler<'a> {
     root: &'a Section<'a>,
     features: &'a [(Feature, Reduced)],
+    library: &'a Library,
     /// Those of the feeds, and the groups.
     instruments: &'a [InstrumentName],
     /// The instruments that need programs of their own, as far as is known.
@@ -46,7 +47,8 @@ pub fn read(root: &Section, feeds: &[Feed], library: &Library, plan: &mut Plan) 
     }
     let instruments = with_groups(feeds, plan);
     let named = features.iter().flat_map(|(it, _)| &it.per_instrument).map(|own| own.0.clone()).collect();
-    let compiler = Compiler { root, features: &features, instruments: &instruments, named: RefCell::new(named) };
+    let compiler =
+        Compiler { root, features: &features, library, instruments: &instruments, named: RefCell::new(named) };
     let Some(programs) = compiler.compile(plan, "") else { return };
     // Compiling for one instrument can name another.
     let (mut own, mut done) = (Vec::new(), BTreeSet::new());
@@ -117,7 +119,12 @@ impl Compiler<'_> {
             self.named.borrow_mut().insert(name.clone());
             Ok(Some(name).filter(|name| !own_names.contains(&name.as_str())))
         };
-        let setting = Setting { tables: &tables.collect::<Vec<_>>(), other_instrument };
+        let advice = &|name: &str| {
+            self.library
+                .feature(name)
+                .map(|_| format!("to have the library's, add a [[feature]] with `use = \"{name}\"`"))
+        };
+        let setting = Setting { tables: &tables.collect::<Vec<_>>(), other_instrument, advice };
         let programs = formula::compile_tables(&setting, &placed(self.features, definitions.iter()));
         programs.map_err(|errors| errors.iter().for_each(|error| self.report(error, instrument))).ok()
     }
@@ -145,9 +152,7 @@ impl Compiler<'_> {
 
     fn report(&self, error: &FormulaError, instrument: &str) {
         let Feature { definition, span, .. } = &self.features[error.feature].0;
-        // With escapes in the string, places in the formula are not places in the file.
-        let start = self.root.problems.text[span.clone()].find(&definition.formula).map(|offset| span.start + offset);
-        let place = start.map_or(span.clone(), |start| start + error.span.start..start + error.span.end);
+        let place = place_in(self.root, span.clone(), &definition.formula, error.span.clone());
         let whose = if instrument.is_empty() { String::new() } else { format!(" for {instrument}") };
         self.root.problems.error(place, format!("feature `{}`{whose}: {error}", definition.name));
     }

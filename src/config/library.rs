@@ -62,7 +62,7 @@ pub fn definitions(section: &Section, feeds: &[Feed], library: &Library, plan: &
 
     let (key, in_file) = if entry.is_some() { ("use", false) } else { ("formula", true) };
     let definitions = expand(&name, formula, &params, library).map_err(|Mistake { span, message }| {
-        let place = if in_file { place_in(section, formula, span) } else { section.span_of(key) };
+        let place = if in_file { place_in(section, section.span_of(key), formula, span) } else { section.span_of(key) };
         section.problems.error(place, format!("feature `{name}`: {message}"));
     });
     let feature =
@@ -211,9 +211,13 @@ fn keys_in_order<'a>(table: &Section<'a>) -> Vec<&'a str> {
     keys
 }
 
-/// Where some bytes of a section's formula are in the file. All of its value, if escapes hide that.
-fn place_in(section: &Section, formula: &str, bytes: Range<usize>) -> Range<usize> {
-    let value = section.span_of("formula");
-    let start = section.problems.text[value.clone()].find(formula).map(|offset| value.start + offset);
-    start.map_or(value, |start| start + bytes.start..start + bytes.end)
+/// Where some bytes of a formula are in the file, given where its `value` is. Calls, lists and escapes make the two
+/// differ: then it is the only place with the same text, or else all of the value.
+pub fn place_in(section: &Section, value: Range<usize>, formula: &str, bytes: Range<usize>) -> Range<usize> {
+    let written = &section.problems.text[value.clone()];
+    let start = match written.find(formula) {
+        Some(start) => Some(start + bytes.start),
+        None => formula.get(bytes.clone()).and_then(|part| library::only_place(written, part)),
+    };
+    start.map_or(value.clone(), |start| value.start + start..value.start + start + bytes.len())
 }

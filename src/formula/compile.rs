@@ -32,13 +32,15 @@ pub struct Setting<'a> {
     pub tables: &'a [(&'a str, &'a Schema)],
     /// Checks an instrument's name, and gives it in full; or none, if it is the one that this is compiled for.
     pub other_instrument: &'a dyn Fn(&str) -> Result<Option<String>, String>,
+    /// How to get a feature of this name, if it is unknown only for want of being configured.
+    pub advice: &'a dyn Fn(&str) -> Option<String>,
 }
 
 /// Compiles the features of a lone table, whose rows are `input`.
 pub fn compile(input: &Schema, features: &[Definition]) -> Result<Program, Vec<FormulaError>> {
     let other_instrument = &|_: &str| Err("there is no other instrument here".to_owned());
     let features: Vec<_> = features.iter().map(|definition| Placed { definition, input: 0, reduced: None }).collect();
-    Ok(compile_tables(&Setting { tables: &[("", input)], other_instrument }, &features)?.remove(0))
+    Ok(compile_tables(&Setting { tables: &[("", input)], other_instrument, advice: &|_| None }, &features)?.remove(0))
 }
 
 /// A program for each table. Its results are its own features, and then the tick values of those reduced from it, each

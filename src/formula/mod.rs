@@ -31,7 +31,7 @@ use std::ops::Range;
 
 pub use compile::{Placed, Setting, compile, compile_tables};
 pub use describe::Operation;
-pub use functions::is_function;
+pub use functions::{function_names, is_function};
 pub use imports::{Import, Source};
 pub use nearest::nearest;
 pub use program::{Overflow, Program, State};

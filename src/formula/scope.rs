@@ -161,6 +161,9 @@ impl<'a> Scope<'a> {
         if let Some(other) = (0..self.setting.tables.len()).find(has_it) {
             return format!("unknown name `{0}`; did you mean `{1}.{0}`?", path.name, self.setting.tables[other].0);
         }
+        if let Some(advice) = (self.setting.advice)(path.name) {
+            return format!("unknown name `{}`; {advice}", path.name);
+        }
         let usable = self.schema(table).columns.iter().filter(|column| columns::refusal(column).is_none());
         let others = self.features.iter().enumerate().filter(|(index, it)| *index != feature && it.home() == table);
         let known = self.features[feature].definition.params.keys().chain(usable.map(|column: &Column| &column.name));

@@ -1,18 +1,22 @@
 //! Writes out a formula's calls of library entries. The compiler then computes once what they have in common.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use super::scan::{Mistake, Piece, is_called, one_line, pieces};
+use super::Parameter;
+use super::scan::{Mistake, Piece, is_called, is_word, one_line, pieces};
+use crate::formula::{function_names, is_function, nearest};
 
 /// What the compiler takes.
 const MAX_BYTES: usize = 8192;
 
 /// The entries that formulas can call.
 #[derive(Default)]
-pub struct Callables(HashMap<String, Callable>);
+pub struct Callables(BTreeMap<String, Callable>);
 
 struct Callable {
     arguments: Vec<String>,
+    /// Of a feature's arguments, where they are numbers.
+    bounds: Vec<(String, (f64, f64))>,
     /// Calls no other entry.
     body: String,
 }
@@ -34,7 +38,26 @@ impl Callables {
     /// `body` is already written out.
     pub fn add(&mut self, name: &str, arguments: &[&str], body: &str) {
         let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
-        self.0.insert(name.to_owned(), Callable { arguments, body: one_line(body) });
+        self.0.insert(name.to_owned(), Callable { arguments, bounds: Vec::new(), body: one_line(body) });
+    }
+
+    /// From now on, a number in a call of `name` must suit its parameter.
+    pub fn bound(&mut self, name: &str, params: &[Parameter]) {
+        if let Some(callable) = self.0.get_mut(name) {
+            callable.bounds = params.iter().filter_map(|it| Some((it.name.clone(), it.kind.bounds()?))).collect();
+        }
+    }
+
+    /// Refuses a misspelt entry, which the compiler would not know of.
+    fn find(&self, name: Piece) -> Result<Option<&Callable>, Mistake> {
+        if self.contains(name.text) || is_function(name.text) {
+            return Ok(self.0.get(name.text));
+        }
+        let near = nearest(name.text, function_names().chain(self.0.keys().map(String::as_str)));
+        near.filter(|near| self.contains(near)).map_or(Ok(None), |near| {
+            let message = format!("unknown function `{}`; did you mean `{near}`?", name.text);
+            Err(Mistake { span: name.start..name.end(), message })
+        })
     }
 
     /// A formula that calls no entry comes back as it is. `params` are its own names.
@@ -48,7 +71,8 @@ impl Callables {
             match piece.text {
                 "(" | "[" => {
                     let name = index.checked_sub(1).filter(|&name| is_called(&pieces, name)).map(|name| pieces[name]);
-                    let call = name.and_then(|name| Some((name, self.0.get(name.text)?)));
+                    let call =
+                        name.zip(name.filter(|name| is_word(name.text)).map_or(Ok(None), |name| self.find(name))?);
                     opens.push(Open { call, separators: vec![at], start: name_start });
                 }
                 "," => opens.last_mut().into_iter().for_each(|open| open.separators.push(at)),
@@ -78,6 +102,13 @@ impl Callable {
             let plural = if given.len() == 1 { "" } else { "s" };
             let arguments = self.arguments.join(", ");
             return Err(format!("expected `{name}({arguments})`, found {} argument{plural}", given.len()));
+        }
+        for (argument, value) in self.arguments.iter().zip(given) {
+            if let Some((_, (min, max))) = self.bounds.iter().find(|bounds| bounds.0 == *argument)
+                && value.replace('_', "").parse().is_ok_and(|x: f64| x.is_finite() && (x < *min || x > *max))
+            {
+                return Err(format!("`{argument}` of `{name}` must be from {min} to {max}, not {value}"));
+            }
         }
         let body = pieces(&self.body);
         let (mut out, mut copied) = (String::from("("), 0);

@@ -9,7 +9,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 pub use calls::{Callables, called};
-pub use scan::{Mistake, is_word, one_line};
+pub use scan::{Mistake, is_word, one_line, only_place};
 
 use crate::formula::Param;
 use crate::market::SECOND;
@@ -103,9 +103,12 @@ impl Library {
 }
 
 impl Feature {
-    /// Whether each word starts a word of its description, whatever the case.
+    /// Whether each word starts a word of its description, whatever the case, and with -ise or -ize.
     pub fn matches(&self, words: &[String]) -> bool {
-        let spaced = |text: &str| format!(" {text}").to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
+        let spaced = |text: &str| {
+            let plain = format!(" {text}").to_lowercase().replace("'s", "").replace("iz", "is");
+            plain.replace(|c: char| !c.is_alphanumeric(), " ")
+        };
         let source = self.source.as_deref().unwrap_or("");
         let text = spaced(&[&self.name, &self.dimension, &self.input, &self.meaning, source].join(" "));
         words.iter().all(|word| text.contains(&spaced(word)))

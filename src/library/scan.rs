@@ -22,8 +22,18 @@ impl Piece<'_> {
     }
 }
 
+fn in_word(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.')
+}
+
+/// Where `part` stands in `text`, if it does so once. Parts of longer words do not count.
+pub fn only_place(text: &str, part: &str) -> Option<usize> {
+    let is_whole = |&at: &usize| !text[..at].ends_with(in_word) && !text[at + part.len()..].starts_with(in_word);
+    let mut places = text.match_indices(part).map(|found| found.0).filter(is_whole);
+    places.next().filter(|_| !part.is_empty() && places.next().is_none())
+}
+
 pub fn pieces(formula: &str) -> Vec<Piece<'_>> {
-    let in_word = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.');
     let (mut pieces, mut rest) = (Vec::new(), formula.trim_start());
     while let Some(first) = rest.chars().next() {
         let len = match first {

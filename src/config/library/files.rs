@@ -109,6 +109,7 @@ fn read_feature(section: &Section, dimension: &str, names: &[&str], library: &mu
         .collect();
     let Entry { name, meaning, formula, expanded } = read_entry(section, &arguments, names, library)?;
     let (column, dimension) = (column.unwrap_or(name.clone()), dimension.to_owned());
+    library.callables.bound(&name, &params);
     let whole = params.len() == arguments.len();
     whole.then_some(Feature { name, column, dimension, input: input?, meaning, formula, expanded, params, source })
 }
@@ -130,7 +131,8 @@ fn read_entry(section: &Section, arguments: &[&str], names: &[&str], library: &m
     });
     let (meaning, formula) = (section.require("meaning", one_line), section.require("formula", string));
     let formula = formula?;
-    let report = |span, message| section.problems.error(place_in(section, formula, span), message);
+    let report =
+        |span, message| section.problems.error(place_in(section, section.span_of("formula"), formula, span), message);
     let undefined = |name| names.contains(&name) && !library.callables.contains(name) && !is_function(name);
     let expanded = match called(formula).into_iter().find(|call| undefined(call.text)) {
         Some(call) => {

@@ -19,7 +19,11 @@ pub fn compile(feature: &Feature, section: &Section, plan: &Plan) {
         [Quote::schema(), Book::schema_with_levels(LEVELS), BookChange::schema(), Trade::schema(), Bar::schema()];
     let bars = plan.rules.bars.iter().map(|bars| &plan.tables[usize::from(bars.table)]);
     let tables = INPUTS.into_iter().zip(&schemas).chain(bars.map(|table| (table.name.as_str(), &table.schema)));
-    let setting = Setting { tables: &tables.collect::<Vec<_>>(), other_instrument: &|name| Ok(Some(name.to_owned())) };
+    let setting = Setting {
+        tables: &tables.collect::<Vec<_>>(),
+        other_instrument: &|name| Ok(Some(name.to_owned())),
+        advice: &|_| None,
+    };
 
     let params = feature.params.iter().map(|param| (param.name.clone(), param.example())).collect();
     let definition = &Definition { name: feature.column.clone(), formula: feature.expanded.clone(), params };
@@ -27,7 +31,7 @@ pub fn compile(feature: &Feature, section: &Section, plan: &Plan) {
     for error in
         formula::compile_tables(&setting, &[Placed { definition, input, reduced: None }]).err().iter().flatten()
     {
-        let place = place_in(section, &feature.expanded, error.span.clone());
+        let place = place_in(section, section.span_of("formula"), &feature.expanded, error.span.clone());
         section.problems.error(place, format!("feature `{}`: {error}", feature.name));
     }
 }

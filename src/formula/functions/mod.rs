@@ -117,6 +117,11 @@ pub fn is_function(name: &str) -> bool {
     name == "of" || Function::all().any(|function| function.name() == name)
 }
 
+/// Without the operators.
+pub fn function_names<'a>() -> impl Iterator<Item = &'a str> {
+    Function::all().map(|function| function.name()).filter(|name| is_name(name))
+}
+
 fn find(name: &str, arguments: usize, span: &Range<usize>) -> Checked<&'static Function> {
     let named = || Function::all().filter(|function| function.name() == name);
     if let Some(function) = named().find(|function| function.takes(arguments)) {
@@ -124,8 +129,7 @@ fn find(name: &str, arguments: usize, span: &Range<usize>) -> Checked<&'static F
     }
     let signatures: Vec<_> = named().map(|function| format!("`{}`", function.signature)).collect();
     if signatures.is_empty() {
-        let known = Function::all().map(Function::name).filter(|name| is_name(name));
-        return Err(Fault::new(&(span.start..span.start + name.len()), unknown("function", name, known)));
+        return Err(Fault::new(&(span.start..span.start + name.len()), unknown("function", name, function_names())));
     }
     let plural = if arguments == 1 { "" } else { "s" };
     Err(Fault::new(span, format!("expected {}, found {arguments} argument{plural}", signatures.join(" or "))))
