@@ -1,5 +1,5 @@
 use crate::support::binance::{BUY, SPOT, Script, USDM};
-use crate::{QUOTES, TRADES, column, feature};
+use crate::{QUOTES, TRADES, column, feature, reduced};
 
 const OF_TRADES: &str = "cdm_trade_enriched_features";
 const OF_QUOTES: &str = "cdm_quotes_features";
@@ -50,4 +50,15 @@ fn another_instrument_is_read_as_of_arrival_and_reads_itself_as_it_is() {
     }
     assert_eq!(column(&script[OF_QUOTES], "basis"), "_ 0 4 0 3");
     assert_eq!(column(&script[OF_QUOTES], "other_bid"), "_ 10 7 11 9");
+}
+
+#[test]
+fn bars_that_one_quote_closes_have_their_features_in_the_same_order() {
+    let bars = "[[bar]]\ntype = 'time'\ninterval = '1s'\n";
+    let features = feature("last", "cdm_time_bars", "close") + &reduced("width", QUOTES, "spread", "time", "mean");
+    let mut script = Script::new(USDM, &format!("{bars}{features}"));
+    script.at(100).trade("7:1", BUY).symbol = "ETHUSDT";
+    script.at(200).trade("3:1", BUY).at(9000).quote(1, "2:1", "4:1");
+    assert_eq!(column(&script["cdm_time_bars"], "close"), "7 3");
+    assert_eq!(column(&script["cdm_time_bars_features"], "last"), "7 3");
 }

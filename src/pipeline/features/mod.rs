@@ -63,7 +63,7 @@ impl Features {
                     continue;
                 }
             } else if !table.is_bars && !self.scratch.time_bars.is_empty() {
-                self.take_bars_ended_by(plan, rows, place, Header::of(row).event_time, out);
+                self.take_bars_ended_by(plan, rows, offset, out);
             }
             self.take(plan, index, place, row, out);
         }
@@ -74,16 +74,26 @@ impl Features {
         }
     }
 
-    /// The tick that closes a time bar comes before it in the message, but belongs to the next.
+    /// The tick that closes a time bar comes before it in the message, but belongs to the next. Other instruments'
+    /// bars keep their places ahead of that bar, unless they may still get ticks.
     #[cold]
-    fn take_bars_ended_by(&mut self, plan: &Plan, rows: &Rows, tick: Place, time: i64, out: &mut Rows) {
-        let mut time_bars = std::mem::take(&mut self.scratch.time_bars);
+    fn take_bars_ended_by(&mut self, plan: &Plan, rows: &Rows, tick_offset: usize, out: &mut Rows) {
+        let (tick, row) = rows.at(tick_offset);
+        let (time, mut time_bars) = (Header::of(row).event_time, std::mem::take(&mut self.scratch.time_bars));
+        let is_ended =
+            |offset| matches!(rows.at(offset), (place, row) if place.slot == tick.slot && bar(row).close_time <= time);
+        let is_others_tick = |(offset, place, _): (usize, Place, _)| {
+            let is_tick = plan.features_of(place.table).is_some_and(|(_, table)| !table.is_bars);
+            is_tick && offset > tick_offset && place.slot != tick.slot
+        };
+        let last = time_bars.iter().copied().find(|&offset| is_ended(offset));
+        let others_until = last.filter(|_| !rows.iter().any(is_others_tick)).unwrap_or(0);
         time_bars.reverse();
         time_bars.retain(|&offset| {
             let (place, row) = rows.at(offset);
-            let ended =
-                plan.features_of(place.table).filter(|_| place.slot == tick.slot && bar(row).close_time <= time);
-            ended.inspect(|&(index, _)| self.take(plan, index, place, row, out)).is_none()
+            let is_due = if place.slot == tick.slot { is_ended(offset) } else { offset < others_until };
+            let due = plan.features_of(place.table).filter(|_| is_due);
+            due.inspect(|&(index, _)| self.take(plan, index, place, row, out)).is_none()
         });
         time_bars.reverse();
         self.scratch.time_bars = time_bars;
