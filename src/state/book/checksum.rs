@@ -63,7 +63,11 @@ impl Checksum {
                 self.respell(book, side)?;
             }
             for level in &self.spelled[side] {
-                self.text[len..len + LEVEL_BYTES].copy_from_slice(&level.text);
+                // A copy of a fixed length is fastest, and half is nearly always enough.
+                match level.len <= LEVEL_BYTES / 2 {
+                    true => self.text[len..][..LEVEL_BYTES / 2].copy_from_slice(&level.text[..LEVEL_BYTES / 2]),
+                    false => self.text[len..][..level.len].copy_from_slice(&level.text[..level.len]),
+                }
                 len += level.len;
             }
         }

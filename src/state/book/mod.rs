@@ -107,7 +107,8 @@ impl Book {
     #[inline(always)]
     fn settle(&mut self) -> Result<(), OutOfRange> {
         if let Some(window) = self.window {
-            self.sides.iter_mut().for_each(|side| side.cut_to(window));
+            self.sides[0].cut_to(window);
+            self.sides[1].cut_to(window);
         }
         if self.top_horizon.is_disturbed(self) {
             self.find_top();
