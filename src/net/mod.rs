@@ -22,7 +22,7 @@ pub enum Backend {
 }
 
 impl Backend {
-    /// It measures faster with one or two sockets and the same with more, and every kernel allows it.
+    /// It measures faster with one or two sockets and about the same with more, and every kernel allows it.
     pub const DEFAULT: Self = Self::Mio;
 }
 
