@@ -4,10 +4,8 @@ use tickwell::pipeline::Core;
 use crate::support::assert_contains;
 use crate::support::binance::{BUY, Script, USDM};
 use crate::support::inputs::{Input, mixed_market, record};
-use crate::support::live::Follower;
-use crate::support::process::Scratch;
 use crate::support::replay::Replay;
-use crate::support::stages::{LAYOUTS, Stages};
+use crate::support::stages::assert_every_layout_gives;
 use crate::{QUOTES, TRADES, feature, reduced};
 
 const FEATURES: &str = include_str!("every_kind.toml");
@@ -66,11 +64,5 @@ fn a_full_window_is_reported_alike_whether_stages_are_fused_or_split() {
     assert_contains(other.text("detail"), &["`packed`"]);
     assert_eq!(gap.int("event_id"), overflow.int("event_id"));
     assert_eq!([gap, overflow, other].map(|event| event.is("last_in_message")), [false, false, true]);
-    for layout in LAYOUTS {
-        let scratch = Scratch::new();
-        let mut stages = Stages::new(&format!("{layout}{config}"), &scratch.path("tables"));
-        stages.feed(&inputs);
-        stages.end();
-        Follower::open(&scratch.path("tables")).published.assert_same_as(&expected);
-    }
+    assert_every_layout_gives(&config, &inputs, &expected);
 }

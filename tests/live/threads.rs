@@ -4,10 +4,8 @@ use crate::sockets::assert_whole_market_arrives;
 use crate::support::assert_contains;
 use crate::support::binance::{Script, USDM, ladder};
 use crate::support::inputs::{mixed_market, record};
-use crate::support::live::Follower;
-use crate::support::process::Scratch;
 use crate::support::replay::Replay;
-use crate::support::stages::{LAYOUTS, Stages};
+use crate::support::stages::{LAYOUTS, assert_every_layout_gives};
 
 #[test]
 fn tables_are_identical_whether_stages_are_fused_or_split_even_for_a_message_larger_than_the_rings() {
@@ -18,13 +16,7 @@ fn tables_are_identical_whether_stages_are_fused_or_split_even_for_a_message_lar
     inputs.extend(huge.inputs);
     let config = DEFAULTS.replace("# incremental", "incremental");
     let expected = Replay::all(&config, &inputs);
-    for layout in LAYOUTS {
-        let scratch = Scratch::new();
-        let mut stages = Stages::new(&format!("{layout}{config}"), &scratch.path("tables"));
-        stages.feed(&inputs);
-        stages.end();
-        Follower::open(&scratch.path("tables")).published.assert_same_as(&expected);
-    }
+    assert_every_layout_gives(&config, &inputs, &expected);
 }
 
 #[test]

@@ -6,6 +6,9 @@ use tickwell::runtime::{FeedStage, Outlets};
 use tickwell_tables::write::Folder;
 
 use super::inputs::Input;
+use super::live::Follower;
+use super::process::Scratch;
+use super::rows::Published;
 
 /// The `[[shard]]` of each way to put three stages on threads, fused first.
 pub const LAYOUTS: [&str; 4] = [
@@ -14,6 +17,18 @@ pub const LAYOUTS: [&str; 4] = [
     "[[shard]]\nfeature_core = 'any'\n",
     "[[shard]]\nstate_core = 'any'\nfeature_core = 'any'\n",
 ];
+
+/// The tables of each of the [`LAYOUTS`] are `expected`, bit for bit.
+#[track_caller]
+pub fn assert_every_layout_gives(config: &str, inputs: &[Input], expected: &Published) {
+    for layout in LAYOUTS {
+        let scratch = Scratch::new();
+        let mut stages = Stages::new(&format!("{layout}{config}"), &scratch.path("tables"));
+        stages.feed(inputs);
+        stages.end();
+        Follower::open(&scratch.path("tables")).published.assert_same_as(expected);
+    }
+}
 
 pub struct Stages {
     first: FeedStage,
