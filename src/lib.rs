@@ -9,6 +9,7 @@ pub mod formula;
 pub mod json;
 pub mod library;
 pub mod market;
+pub mod monitor;
 pub mod net;
 pub mod pipeline;
 pub mod report;

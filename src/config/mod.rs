@@ -5,6 +5,7 @@ mod features;
 mod feeds;
 mod groups;
 mod library;
+mod metrics;
 mod placement;
 mod problems;
 mod section;
@@ -42,6 +43,8 @@ pub struct Config {
     pub feeds: Vec<Feed>,
     pub shards: Vec<Shard>,
     pub tables_dir: Option<PathBuf>,
+    /// Where to serve the Prometheus metrics.
+    pub metrics: Option<std::net::SocketAddr>,
     pub plan: Arc<Plan>,
     /// The built-in features and the user's.
     pub library: Library,
@@ -80,9 +83,10 @@ impl Config {
         features::read(&root, &feeds, &library, &mut plan);
         placement::gather(&root, &mut feeds, &plan);
         let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
+        let metrics = metrics::read(&root);
         root.finish();
         let warnings = problems.check()?;
-        Ok(Self { feeds, shards, tables_dir, plan: Arc::new(plan), library, warnings })
+        Ok(Self { feeds, shards, tables_dir, metrics, plan: Arc::new(plan), library, warnings })
     }
 
     pub fn instrument_count(&self) -> usize {

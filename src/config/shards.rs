@@ -24,12 +24,20 @@ pub struct Shard {
     /// Pinned threads poll without sleeping. Others never do.
     pub spin: bool,
     pub backend: Backend,
+    /// Measures how long data waits in the kernel.
+    pub kernel_timestamps: bool,
 }
 
 impl Shard {
     /// One thread, which sleeps when idle.
-    pub const UNPINNED: Self =
-        Self { feed: Core::Any, state: None, features: None, spin: false, backend: Backend::DEFAULT };
+    pub const UNPINNED: Self = Self {
+        feed: Core::Any,
+        state: None,
+        features: None,
+        spin: false,
+        backend: Backend::DEFAULT,
+        kernel_timestamps: false,
+    };
 
     pub fn pinned_cores(&self) -> impl Iterator<Item = usize> + use<> {
         let cores = [Some(self.feed), self.state, self.features].into_iter();
@@ -58,10 +66,11 @@ pub fn read(root: &Section) -> Vec<Shard> {
         let spin = section.get("spin", boolean).unwrap_or(true);
         let backends = [("mio", Backend::Mio), ("io-uring", Backend::IoUring)];
         let backend = section.get("backend", choice(&backends)).unwrap_or(Backend::DEFAULT);
+        let kernel_timestamps = section.get("kernel_timestamps", boolean).unwrap_or(false);
         if shards.len() == MAX_SHARDS {
             section.error("", format!("more than {MAX_SHARDS} shards"));
         }
-        shards.push(Shard { feed: feed.unwrap_or(Core::Any), state, features, spin, backend });
+        shards.push(Shard { feed: feed.unwrap_or(Core::Any), state, features, spin, backend, kernel_timestamps });
         section.finish();
     }
     shards.truncate(MAX_SHARDS);

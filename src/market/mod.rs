@@ -6,6 +6,7 @@ mod duration;
 mod listing;
 mod message;
 mod notice;
+mod redact;
 mod request;
 mod sequence;
 mod sizing;
@@ -18,6 +19,7 @@ pub use message::{
     BookUpdate, Channel, Depth, Envelope, Event, Funding, Level, Message, MessageKind, Slot, Span, Top, Trade,
 };
 pub use notice::{EventKind, Notice};
+pub use redact::redact;
 pub use request::{MissingTrades, Request};
 pub use sequence::{Continuity, Sequence};
 pub use sizing::Sizing;

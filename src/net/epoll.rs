@@ -8,7 +8,7 @@ use std::time::Duration;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 
-use super::{OnBytes, Poller};
+use super::{OnBytes, Poller, stamps};
 
 const READ_BYTES: usize = 64 << 10;
 
@@ -20,6 +20,7 @@ pub struct Epoll {
     events: Events,
     sockets: Vec<Socket>,
     buffer: Vec<u8>,
+    stamped: bool,
 }
 
 struct Socket {
@@ -32,12 +33,13 @@ struct Socket {
 }
 
 impl Epoll {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(stamped: bool) -> io::Result<Self> {
         Ok(Self {
             poll: Poll::new()?,
             events: Events::with_capacity(256),
             sockets: Vec::new(),
             buffer: vec![0; READ_BYTES],
+            stamped,
         })
     }
 
@@ -64,6 +66,9 @@ impl Poller for Epoll {
 
     fn add(&mut self, token: u32, socket: &TcpStream) -> io::Result<()> {
         let stream = socket.try_clone()?;
+        if self.stamped {
+            stamps::enable(&stream)?;
+        }
         self.poll.registry().register(&mut SourceFd(&stream.as_raw_fd()), Token(token as usize), Interest::READABLE)?;
         self.sockets.push(Socket { token, stream, readable: true, closing: false });
         Ok(())
@@ -81,13 +86,18 @@ impl Poller for Epoll {
         }
         // One read each, so that a flood on one socket cannot starve the others.
         for socket in self.sockets.iter_mut().filter(|socket| read_all || socket.readable) {
-            match socket.stream.read(&mut self.buffer) {
-                Ok(len) => {
+            let read = if self.stamped {
+                stamps::read(&socket.stream, &mut self.buffer)
+            } else {
+                socket.stream.read(&mut self.buffer).map(|len| (len, None))
+            };
+            match read {
+                Ok((len, waited)) => {
                     socket.readable = len == READ_BYTES || socket.closing;
-                    on_bytes(socket.token, Ok(&self.buffer[..len]));
+                    on_bytes(socket.token, Ok(&self.buffer[..len]), waited);
                 }
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => socket.readable = false,
-                Err(cause) => on_bytes(socket.token, Err(cause)),
+                Err(cause) => on_bytes(socket.token, Err(cause), None),
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ mod connection;
 mod dial;
 mod epoll;
 mod frames;
+mod stamps;
 mod uring;
 
 use std::io;
@@ -26,8 +27,9 @@ impl Backend {
     pub const DEFAULT: Self = Self::Mio;
 }
 
-/// Takes a socket's token and what was read from it. No bytes mean that the peer has closed it.
-pub type OnBytes<'a> = &'a mut dyn FnMut(u32, io::Result<&[u8]>);
+/// Takes a socket's token and what was read from it. No bytes mean that the peer has closed it. Last comes
+/// the number of nanoseconds that they waited in the kernel, if that is known.
+pub type OnBytes<'a> = &'a mut dyn FnMut(u32, io::Result<&[u8]>, Option<u32>);
 
 /// Reads from many non-blocking sockets. It belongs to the thread that made it.
 pub trait Poller {
@@ -40,9 +42,9 @@ pub trait Poller {
     fn poll(&mut self, wait: Duration, on_bytes: OnBytes) -> io::Result<()>;
 }
 
-pub fn poller(backend: Backend) -> io::Result<Box<dyn Poller>> {
+pub fn poller(backend: Backend, kernel_timestamps: bool) -> io::Result<Box<dyn Poller>> {
     Ok(match backend {
-        Backend::Mio => Box::new(epoll::Epoll::new()?),
-        Backend::IoUring => Box::new(uring::Uring::new()?),
+        Backend::Mio => Box::new(epoll::Epoll::new(kernel_timestamps)?),
+        Backend::IoUring => Box::new(uring::Uring::new(kernel_timestamps)?),
     })
 }

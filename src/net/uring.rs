@@ -7,11 +7,11 @@ use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use io_uring::types::{BufRingEntry, CancelBuilder, Fd, SubmitArgs, Timespec};
+use io_uring::types::{BufRingEntry, CancelBuilder, Fd, RecvMsgOut, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode};
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::{OnBytes, Poller};
+use super::{OnBytes, Poller, stamps};
 
 const BUFFERS: u16 = 32;
 const BUFFER_BYTES: usize = 16 << 10;
@@ -29,11 +29,13 @@ pub struct Uring {
     unarmed: VecDeque<u32>,
     /// The socket of each buffer that this poll has passed on.
     served: Vec<u32>,
+    /// With timestamps, the layout of each buffer: a header and the stamp come before the data.
+    stamped: Option<libc::msghdr>,
 }
 
 impl Uring {
     /// Needs Linux 6.1.
-    pub fn new() -> io::Result<Self> {
+    pub fn new(stamped: bool) -> io::Result<Self> {
         // Receives then run only when this thread asks for them, and a flag in shared memory says when to ask.
         let ring = IoUring::builder()
             .setup_single_issuer()
@@ -54,6 +56,7 @@ impl Uring {
             sockets: Vec::new(),
             unarmed: VecDeque::new(),
             served: Vec::with_capacity(BUFFERS.into()),
+            stamped: stamped.then(stamps::header),
         };
         (0..BUFFERS).for_each(|buffer| uring.give_to_kernel(buffer));
         Ok(uring)
@@ -78,9 +81,13 @@ impl Uring {
     /// Starts a receive that completes again and again, if the socket is still ours.
     fn arm(&mut self, token: u32) -> io::Result<()> {
         let Some((_, socket)) = self.sockets.iter().find(|entry| entry.0 == token) else { return Ok(()) };
-        let receive = opcode::RecvMulti::new(Fd(socket.as_raw_fd()), GROUP).build().user_data(token.into());
-        // SAFETY: the request points at no memory, and it is submitted while the socket is open.
-        unsafe { self.ring.submission().push(&receive) }.map_err(io::Error::other)?;
+        let receive = match &self.stamped {
+            Some(header) => opcode::RecvMsgMulti::new(Fd(socket.as_raw_fd()), header, GROUP).build(),
+            None => opcode::RecvMulti::new(Fd(socket.as_raw_fd()), GROUP).build(),
+        };
+        // SAFETY: the request points at most at the header, which the kernel copies when it is submitted. That is at
+        // once, while the socket is open.
+        unsafe { self.ring.submission().push(&receive.user_data(token.into())) }.map_err(io::Error::other)?;
         self.ring.submit().map(drop)
     }
 
@@ -107,6 +114,9 @@ impl Poller for Uring {
     }
 
     fn add(&mut self, token: u32, socket: &TcpStream) -> io::Result<()> {
+        if self.stamped.is_some() {
+            stamps::enable(socket)?;
+        }
         self.sockets.push((token, socket.try_clone()?));
         self.unarmed.push_back(token);
         Ok(())
@@ -135,11 +145,16 @@ impl Poller for Uring {
                     self.served.push(token);
                     let len = (result as usize).min(BUFFER_BYTES);
                     // SAFETY: the completion has handed this buffer to us, and it is given back only after the call.
-                    on_bytes(token, Ok(unsafe { std::slice::from_raw_parts(self.address_of(buffer), len) }));
+                    let bytes = unsafe { std::slice::from_raw_parts(self.address_of(buffer), len) };
+                    match self.stamped.as_ref().map(|header| RecvMsgOut::parse(bytes, header)) {
+                        None => on_bytes(token, Ok(bytes), None),
+                        Some(Ok(read)) => on_bytes(token, Ok(read.payload_data()), stamps::waited(read.control_data())),
+                        Some(Err(())) => on_bytes(token, Err(io::ErrorKind::InvalidData.into()), None),
+                    }
                 }
-                (_, 0) => on_bytes(token, Ok(&[])),
+                (_, 0) => on_bytes(token, Ok(&[]), None),
                 _ if [libc::ENOBUFS, libc::ECANCELED].contains(&-result) => {}
-                _ => on_bytes(token, Err(io::Error::from_raw_os_error(-result))),
+                _ => on_bytes(token, Err(io::Error::from_raw_os_error(-result)), None),
             }
             buffer.into_iter().for_each(|buffer| self.give_to_kernel(buffer));
             // Out of buffers, the kernel stops receiving and the data waits in the socket.

@@ -10,8 +10,8 @@ use super::event_log::EventLog;
 use super::feed_thread::{Command, ShardHandle, join};
 use crate::config::Config;
 use crate::feed::{Action, Answer, Failure, Feed, Job, Keepalive, Supervisor, Task};
+use crate::monitor::{FeedReport, Monitor};
 use crate::net::{Client, Connection};
-use crate::report::latency::Recorder;
 use crate::venue::Venue;
 
 /// Hot threads wake nobody, so their rings are looked at this often.
@@ -24,7 +24,7 @@ pub struct Control {
     unsent: Vec<VecDeque<Command>>,
     last_connection: u32,
     outcomes: (mpsc::Sender<Outcome>, mpsc::Receiver<Outcome>),
-    latency: Recorder,
+    monitor: Monitor,
     events: EventLog,
     started: Instant,
 }
@@ -51,7 +51,7 @@ impl Control {
     pub fn new(
         config: &Config,
         shards: Vec<ShardHandle>,
-        latency: Recorder,
+        mut monitor: Monitor,
         tables_dir: &Path,
     ) -> anyhow::Result<Self> {
         let mut venues = Vec::<VenueControl>::new();
@@ -67,13 +67,18 @@ impl Control {
                 venues.push(VenueControl { supervisor, feeds, clients });
             }
         }
+        monitor.report_feeds(config.feeds.iter().map(|feed| FeedReport {
+            name: feed.venue.traits().name,
+            feed,
+            paused: false,
+        }));
         Ok(Self {
             venues,
             unsent: shards.iter().map(|_| VecDeque::new()).collect(),
             shards,
             last_connection: 0,
             outcomes: mpsc::channel(),
-            latency,
+            monitor,
             events: EventLog::open(tables_dir)?,
             started: Instant::now(),
         })
@@ -85,7 +90,7 @@ impl Control {
         while !stop.load(Ordering::Relaxed) && !self.shards.iter().any(has_died) {
             self.listen_to_shards();
             self.act();
-            self.latency.save_if_due();
+            self.monitor.visit();
             self.events.follow();
             if let Ok(outcome) = self.outcomes.1.recv_timeout(VISIT_EVERY) {
                 self.finish(outcome);
@@ -100,14 +105,14 @@ impl Control {
 
     fn listen_to_shards(&mut self) {
         let now = self.now();
-        for shard in &mut self.shards {
+        for (index, shard) in self.shards.iter_mut().enumerate() {
             while let Ok(number) = shard.closed.pop() {
                 self.venues.iter_mut().for_each(|venue| venue.supervisor.closed(number, now));
             }
             while let Ok(request) = shard.outlets.requests.pop() {
                 self.venues.iter_mut().for_each(|venue| venue.supervisor.request(request, now));
             }
-            self.latency.take(&mut shard.outlets.samples);
+            self.monitor.take(index, &mut shard.outlets.samples, &shard.outlets.meters);
         }
     }
 
@@ -164,14 +169,14 @@ impl Control {
         let stopped: Vec<_> =
             self.shards.into_iter().map(|shard| (shard.thread, shard.outlets, shard.closed)).collect();
         let mut result = Ok(());
-        for (feed_thread, mut outlets, _closed) in stopped {
+        for (index, (feed_thread, mut outlets, _closed)) in stopped.into_iter().enumerate() {
             for thread in [feed_thread].into_iter().chain(outlets.threads.into_iter().rev()) {
                 result = result.and(join(thread));
             }
-            self.latency.take(&mut outlets.samples);
+            self.monitor.take(index, &mut outlets.samples, &outlets.meters);
         }
         self.events.follow();
-        result.and(self.latency.save())
+        result.and(self.monitor.finish())
     }
 }
 

@@ -77,9 +77,9 @@ pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize)
     let (ready, readiness) = mpsc::channel();
     let thread = spawn_on(layout.feed, format!("feed-{number}"), move || {
         let spin = layout.spins_on(layout.feed);
-        let poller = net::poller(layout.backend).or_else(|cause| {
+        let poller = net::poller(layout.backend, layout.kernel_timestamps).or_else(|cause| {
             tracing::warn!("shard {number}: cannot use {:?} ({cause}); trying mio", layout.backend);
-            net::poller(Backend::Mio)
+            net::poller(Backend::Mio, layout.kernel_timestamps)
         });
         let poller = poller.context("cannot set up the socket back end")?;
         let inputs = Inputs { stage, clock: WallClock::default() };
@@ -132,16 +132,18 @@ impl FeedThread {
 
     #[inline]
     fn poll(&mut self, wait: Duration) -> std::io::Result<()> {
-        self.poller.poll(wait, &mut |number, bytes| {
+        self.poller.poll(wait, &mut |number, bytes, kernel_wait| {
             let read_at = self.inputs.clock.counter.raw();
             let Some(link) = self.links.iter_mut().find(|link| link.number == number && link.ended.is_none()) else {
                 return;
             };
+            self.inputs.stage.kernel_wait = kernel_wait;
             match bytes {
                 Ok([]) => link.ended = Some("closed by the server".into()),
                 Ok(bytes) => link.receive(bytes, read_at, &mut self.inputs),
                 Err(cause) => link.ended = Some(cause.to_string()),
             }
+            self.inputs.stage.kernel_wait = None;
         })
     }
 

@@ -1,5 +1,6 @@
 //! A ring between two stages on different threads. When it is full the sender waits, so nothing is ever dropped.
 
+use std::sync::Arc;
 use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use super::affinity::spawn_on;
 use super::stages::{Passage, Stage};
 use crate::config::Core;
 use crate::market::{Envelope, Event, Level, Message};
+use crate::monitor::RingMeter;
 use crate::state::Rows;
 
 const RING_BYTES: usize = 1 << 20;
@@ -26,6 +28,7 @@ pub struct Sender<P> {
     ring: Producer<P>,
     /// The receiver's thread, if it sleeps when idle.
     sleeper: Option<Thread>,
+    meter: Arc<RingMeter>,
 }
 
 pub struct Receiver<P> {
@@ -42,6 +45,7 @@ pub fn spawn<T: Cargo>(
     name: String,
     core: Core,
     spin: bool,
+    meter: Arc<RingMeter>,
 ) -> std::io::Result<Spawned<T>> {
     let (producer, consumer) = RingBuffer::new(RING_BYTES / size_of::<T::Packet>());
     let thread = spawn_on(core, name, move || {
@@ -51,11 +55,14 @@ pub fn spawn<T: Cargo>(
         }
         Ok(())
     })?;
-    Ok((Box::new(Sender { ring: producer, sleeper: (!spin).then(|| thread.thread().clone()) }), thread))
+    Ok((Box::new(Sender { ring: producer, sleeper: (!spin).then(|| thread.thread().clone()), meter }), thread))
 }
 
 impl<T: Cargo> Stage<T> for Sender<T::Packet> {
     fn accept(&mut self, cargo: &mut T, passage: Passage) {
+        if passage.is_tick() {
+            self.meter.measure(&self.ring);
+        }
         cargo.send(&passage, self);
         self.wake();
     }
@@ -69,6 +76,7 @@ impl<P> Sender<P> {
     #[cold]
     fn wait_for_room(&self) {
         assert!(!self.ring.is_abandoned(), "the next stage has died");
+        self.meter.measure(&self.ring);
         self.wake();
         if self.sleeper.is_some() { thread::yield_now() } else { std::hint::spin_loop() }
     }

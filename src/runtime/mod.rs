@@ -15,7 +15,7 @@ use anyhow::Context;
 use tickwell_tables::write::Folder;
 
 use crate::config::Config;
-use crate::report::latency::Recorder;
+use crate::monitor::Monitor;
 pub use affinity::{allowed_cores, keep_off, pin};
 pub use clock::WallClock;
 use control::Control;
@@ -34,6 +34,8 @@ impl Appliance {
         let pinned: Vec<_> = config.shards.iter().flat_map(|shard| shard.pinned_cores()).collect();
         affinity::keep_off(&pinned)?;
         let folder = Folder::claim(tables_dir)?;
+        let mut monitor = Monitor::new(&folder, tables_dir, config.shards.len())?;
+        monitor.serve_metrics(config.metrics)?;
         let mut shards = Vec::new();
         for (number, shard) in config.shards.iter().enumerate() {
             let wanted = config.wanted(Some(number));
@@ -44,7 +46,7 @@ impl Appliance {
             );
         }
         folder.remove_stale()?;
-        Ok(Self { control: Control::new(config, shards, Recorder::new(tables_dir)?, tables_dir)?, _folder: folder })
+        Ok(Self { control: Control::new(config, shards, monitor, tables_dir)?, _folder: folder })
     }
 
     /// Runs until `stop` is set, and then drains the stages in order.

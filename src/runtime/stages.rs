@@ -14,8 +14,9 @@ use super::link::{self, Cargo};
 use crate::capture::Line;
 use crate::config::{Core, Shard};
 use crate::market::{Message, MessageKind, Request};
+use crate::monitor::{Meters, RingMeter};
 use crate::pipeline::{Decoder, Features, Plan, UnknownVenue};
-use crate::report::latency::Sample;
+use crate::report::latency::{Arrival, Sample};
 use crate::state::{FEED_EVENTS, Rows, State};
 use crate::venue::Wanted;
 
@@ -40,12 +41,20 @@ pub struct Passage {
     state_done_at: u64,
     /// 1 if the state has made rows of `feed_events`, which the last stage publishes.
     has_events: u64,
+    arrival: Arrival,
+}
+
+impl Passage {
+    pub fn is_tick(&self) -> bool {
+        self.kind == MessageKind::Tick as u64
+    }
 }
 
 /// What a shard gives the cold thread.
 pub struct Outlets {
     pub requests: Consumer<Request>,
     pub samples: Consumer<Sample>,
+    pub meters: Arc<Meters>,
     /// Those of the later stages, last stage first.
     pub threads: Vec<JoinHandle<anyhow::Result<()>>>,
 }
@@ -56,6 +65,9 @@ pub struct FeedStage {
     message: Message,
     counter: quanta::Clock,
     next: Box<dyn Stage<Message>>,
+    meters: Arc<Meters>,
+    /// For how many nanoseconds the bytes of the inputs now being given waited to be read.
+    pub kernel_wait: Option<u32>,
 }
 
 struct StateStage {
@@ -72,8 +84,7 @@ struct FeatureStage {
     publisher: Publisher,
     shard: ShardWriter,
     samples: Producer<Sample>,
-    /// Samples that the ring had no room for, since the last that it took.
-    unsampled: u32,
+    meters: Arc<Meters>,
 }
 
 /// One stage's rows and tables.
@@ -111,23 +122,29 @@ impl FeedStage {
         };
         let ((samples, sample_outlet), (request_ring, requests)) =
             (RingBuffer::new(SAMPLE_RING), RingBuffer::new(REQUEST_RING));
-        let mut outlets = Outlets { requests, samples: sample_outlet, threads: Vec::new() };
+        let meters = Arc::<Meters>::default();
+        let mut outlets = Outlets { requests, samples: sample_outlet, meters: meters.clone(), threads: Vec::new() };
 
         let (state_tables, feature_tables) = (publisher(false)?, publisher(true)?);
-        let features =
-            FeatureStage { features: Features::default(), publisher: feature_tables, shard, samples, unsampled: 0 };
-        let next = outlets.place(features, format!("features-{number}"), layout.features, layout)?;
+        let features = FeatureStage {
+            features: Features::default(),
+            publisher: feature_tables,
+            shard,
+            samples,
+            meters: meters.clone(),
+        };
+        let next = outlets.place(features, format!("features-{number}"), layout.features, layout, &meters.rings[1])?;
         let state =
             StateStage { state: State::default(), publisher: state_tables, requests: Vec::new(), request_ring, next };
-        let next = outlets.place(state, format!("state-{number}"), layout.state, layout)?;
-        Ok((Self { decoder, message: Message::default(), counter, next }, outlets))
+        let next = outlets.place(state, format!("state-{number}"), layout.state, layout, &meters.rings[0])?;
+        Ok((Self { decoder, message: Message::default(), counter, next, meters, kernel_wait: None }, outlets))
     }
 
     /// `read_at` is the processor's counter when the socket read returned.
     #[inline]
     pub fn input(&mut self, line: &Line, read_at: u64) -> Result<(), UnknownVenue> {
         self.decoder.decode(line, &mut self.message)?;
-        self.hand_on(read_at);
+        self.hand_on(read_at, self.meters.count(line, &self.message.envelope, self.kernel_wait));
         Ok(())
     }
 
@@ -139,22 +156,22 @@ impl FeedStage {
     pub fn beat(&mut self) {
         self.message.events.clear();
         (self.message.envelope.kind, self.message.envelope.send_time) = (MessageKind::Tick, None);
-        self.hand_on(self.counter.raw());
+        self.hand_on(self.counter.raw(), Arrival::NONE);
     }
 
     /// Flushes what is still open.
     pub fn end(mut self) {
         self.decoder.end(&mut self.message);
-        self.hand_on(self.counter.raw());
+        self.hand_on(self.counter.raw(), Arrival::NONE);
     }
 
     #[inline]
-    fn hand_on(&mut self, read_at: u64) {
+    fn hand_on(&mut self, read_at: u64, arrival: Arrival) {
         let (envelope, decoded_at) = (&self.message.envelope, self.counter.raw());
         let (event_id, recv_time, kind) = (envelope.event_id, envelope.recv_time, envelope.kind as u64);
         self.next.accept(
             &mut self.message,
-            Passage { event_id, recv_time, kind, read_at, decoded_at, state_done_at: 0, has_events: 0 },
+            Passage { event_id, recv_time, kind, read_at, decoded_at, state_done_at: 0, has_events: 0, arrival },
         );
     }
 }
@@ -172,9 +189,10 @@ impl Outlets {
         name: String,
         core: Option<Core>,
         layout: &Shard,
+        meter: &Arc<RingMeter>,
     ) -> std::io::Result<Box<dyn Stage<T>>> {
         let Some(core) = core else { return Ok(Box::new(stage)) };
-        let (sender, thread) = link::spawn(Box::new(stage), name, core, layout.spins_on(core))?;
+        let (sender, thread) = link::spawn(Box::new(stage), name, core, layout.spins_on(core), meter.clone())?;
         self.threads.push(thread);
         Ok(sender)
     }
@@ -202,7 +220,7 @@ impl Stage<Rows> for FeatureStage {
         }
         self.publisher.publish(&passage);
         self.shard.set_visible(passage.event_id);
-        if passage.kind == MessageKind::Tick as u64 {
+        if passage.is_tick() {
             // A tick has come through every stage, so this beat speaks for all of them.
             return self.shard.beat();
         }
@@ -210,8 +228,10 @@ impl Stage<Rows> for FeatureStage {
         let done_at = if self.publisher.rows.is_empty() { passage.state_done_at } else { counter.raw() };
         let since_read = |moment| counter.delta_as_nanos(passage.read_at, moment).try_into().unwrap_or(u32::MAX);
         let after = [passage.decoded_at, passage.state_done_at, done_at].map(since_read);
-        let sample = Sample { kind: passage.kind as u8, after, unsampled_before: self.unsampled };
-        self.unsampled = if self.samples.push(sample).is_ok() { 0 } else { self.unsampled.saturating_add(1) };
+        let Passage { event_id, recv_time, arrival, .. } = passage;
+        if self.samples.push(Sample { event_id, recv_time, arrival, after }).is_err() {
+            self.meters.unsampled.add(1);
+        }
     }
 }
 

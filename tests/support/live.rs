@@ -23,7 +23,7 @@ pub fn feeds(server: &Server, extra: &str) -> String {
     sections.collect()
 }
 
-/// Keeps every row of a folder of tables. Missing one fails the test.
+/// Keeps every row of a folder of tables, but for the monitoring ones. Missing one fails the test.
 pub struct Follower {
     pub tables: Tables,
     readers: Vec<(String, Reader)>,
@@ -34,7 +34,8 @@ impl Follower {
     pub fn open(dir: &Path) -> Self {
         let tables = Tables::open(dir).unwrap();
         let reader = |name: String| (name.clone(), tables.reader(&name, Start::Oldest).unwrap());
-        let readers = tables.names().unwrap().into_iter().map(reader).collect();
+        let is_market_data = |name: &String| !tickwell::monitor::rows::TABLES.contains(&name.as_str());
+        let readers = tables.names().unwrap().into_iter().filter(is_market_data).map(reader).collect();
         let mut follower = Self { tables, readers, published: Published::default() };
         follower.catch_up();
         follower

@@ -30,14 +30,14 @@ impl Stack for Floor {
         let connection = Client::new(&[], None)?
             .connect(&run.url, tickwell::venue::VENUES[0])
             .map_err(|failure| anyhow!(failure.reason))?;
-        let mut poller = net::poller(self.backend)?;
+        let mut poller = net::poller(self.backend, false)?;
         poller.add(1, &connection.socket)?;
         let lengths: Vec<_> = run.script.steps.iter().map(|step| step.wire.len()).collect();
         let (mut frames, mut unclaimed) = (0, 0);
         self.frames_read.0.store(0, Ordering::Release);
         ready.send(String::new())?;
         while !run.stop.load(Ordering::Relaxed) {
-            poller.poll(Duration::ZERO, &mut |_, bytes| {
+            poller.poll(Duration::ZERO, &mut |_, bytes, _| {
                 let read_at = run.counter.raw();
                 unclaimed += bytes.map_or(0, <[u8]>::len);
                 while let Some(length) = lengths.get(frames).filter(|&&length| length <= unclaimed) {

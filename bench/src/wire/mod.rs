@@ -114,10 +114,10 @@ pub fn read_to_reader(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>>
     let input = Input::binance(capture)?;
     let (script, cores) = (Script::new(&input)?, runtime::allowed_cores());
     let [.., sender_core, stack_core] = cores[..] else { anyhow::bail!("this benchmark needs two cores") };
-    let default = net::poller(Backend::DEFAULT)?.name();
+    let default = net::poller(Backend::DEFAULT, false)?.name();
     let mut stacks: Vec<(String, Box<dyn Stack>)> = vec![(peer::NAME.into(), Box::new(peer::Peer))];
     for (backend, name) in
-        [Backend::Mio, Backend::IoUring].into_iter().filter_map(|it| Some((it, net::poller(it).ok()?.name())))
+        [Backend::Mio, Backend::IoUring].into_iter().filter_map(|it| Some((it, net::poller(it, false).ok()?.name())))
     {
         stacks.push((format!("tickwell, {name}"), Box::new(ours::Ours { backend, idle_sockets: 0 })));
         stacks.push((format!("tickwell, {name}, among 8 sockets"), Box::new(ours::Ours { backend, idle_sockets: 7 })));

@@ -26,7 +26,7 @@ impl Stack for Ours {
         let mut connection = Client::new(&[], None)?
             .connect(&run.url, tickwell::venue::VENUES[0])
             .map_err(|failure| anyhow!(failure.reason))?;
-        let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(self.backend)?);
+        let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(self.backend, false)?);
         poller.add(0, &connection.socket)?;
         let listener = TcpListener::bind("127.0.0.1:0")?;
         for token in 1..=self.idle_sockets {
@@ -42,7 +42,7 @@ impl Stack for Ours {
         let mut next = recorded.next();
         ready.send(format!("{} {}", live.stage.last_event_id() + 1, live.dir.path().display()))?;
         while !run.stop.load(Ordering::Relaxed) {
-            poller.poll(Duration::ZERO, &mut |_, bytes| {
+            poller.poll(Duration::ZERO, &mut |_, bytes, _| {
                 let read_at = run.counter.raw();
                 let mut deliver = |incoming: Incoming| {
                     let (Incoming::Text(payload), Some(line)) = (incoming, next) else { return };

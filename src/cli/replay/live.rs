@@ -10,7 +10,7 @@ use crate::capture::Merge;
 use crate::cli::stop_on_signal;
 use crate::config::{Config, Shard};
 use crate::market::MAX_INSTRUMENTS;
-use crate::report::latency::Recorder;
+use crate::monitor::Monitor;
 use crate::runtime::FeedStage;
 
 /// Of wall time. Readers take a writer without a heartbeat for hung.
@@ -20,8 +20,8 @@ pub fn replay(mut input: Merge, config: &Config, dir: &Path, speed: f64) -> anyh
     let (stop, folder, wanted) = (stop_on_signal()?, Folder::claim(dir)?, config.wanted(None));
     let instruments = if config.feeds.is_empty() { MAX_INSTRUMENTS } else { wanted.len() };
     let (mut stage, mut outlets) = FeedStage::new(&config.plan, instruments, wanted, &folder, 0, &Shard::UNPINNED)?;
+    let (mut monitor, counter) = (Monitor::new(&folder, dir, 1)?, quanta::Clock::new());
     folder.remove_stale()?;
-    let (mut latency, counter) = (Recorder::new(dir)?, quanta::Clock::new());
     let (started, mut first_time) = (Instant::now(), None);
     let mut last_beat = started;
     while !stop.load(Ordering::Relaxed)
@@ -35,7 +35,7 @@ pub fn replay(mut input: Merge, config: &Config, dir: &Path, speed: f64) -> anyh
                 last_beat = Instant::now();
                 // Ticks would close bars at moments that differ from run to run, so time stands still between lines.
                 stage.beat();
-                latency.save_if_due();
+                monitor.visit();
             }
             match due.checked_sub(started.elapsed()).filter(|_| !stop.load(Ordering::Relaxed)) {
                 Some(wait) => std::thread::sleep(wait.min(BEAT_EVERY)),
@@ -47,8 +47,8 @@ pub fn replay(mut input: Merge, config: &Config, dir: &Path, speed: f64) -> anyh
         }
         // Nobody can answer a request in replay.
         while outlets.requests.pop().is_ok() {}
-        latency.take(&mut outlets.samples);
+        monitor.take(0, &mut outlets.samples, &outlets.meters);
     }
     stage.end();
-    latency.save()
+    monitor.finish()
 }

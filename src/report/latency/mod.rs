@@ -1,6 +1,8 @@
 //! Latency histograms, by message kind and stage. They are kept beside the tables, in HdrHistogram's log format, so
 //! that they outlive the process.
 
+mod sample;
+
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::fs;
@@ -16,31 +18,19 @@ use hdrhistogram::serialization::interval_log::{IntervalLogIterator, IntervalLog
 use hdrhistogram::serialization::{Deserializer, V2Serializer};
 
 use crate::market::MessageKind;
+pub use sample::{Arrival, Sample};
 
 const FILE: &str = "latency.hlog";
-const SAVE_EVERY: Duration = Duration::from_millis(500);
 const STAGES: [&str; 4] = ["decode", "state", "features", "total"];
 const UNSAMPLED: &str = "#unsampled messages: ";
 const PERCENTILES: [(&str, f64); 5] = [("p50", 50.0), ("p90", 90.0), ("p99", 99.0), ("p99.9", 99.9), ("max", 100.0)];
-
-/// One message's latency, as a hot thread hands it over.
-#[derive(Clone, Copy)]
-pub struct Sample {
-    /// A [`MessageKind`].
-    pub kind: u8,
-    /// Nanoseconds from the socket read to the end of each stage.
-    pub after: [u32; 3],
-    pub unsampled_before: u32,
-}
 
 pub struct Recorder {
     path: PathBuf,
     /// By kind and stage, from the first sample of the kind.
     histograms: BTreeMap<u8, [Histogram<u64>; STAGES.len()]>,
     empty: Histogram<u64>,
-    unsampled: u64,
     started: Instant,
-    saved: Instant,
 }
 
 impl Recorder {
@@ -48,32 +38,22 @@ impl Recorder {
     pub fn new(tables_dir: &Path) -> anyhow::Result<Self> {
         let (empty, now) = (Histogram::new_with_bounds(1, u32::MAX.into(), 3)?, Instant::now());
         let path = tables_dir.join(FILE);
-        let recorder = Self { path, histograms: BTreeMap::new(), empty, unsampled: 0, started: now, saved: now };
-        recorder.save()?;
+        let recorder = Self { path, histograms: BTreeMap::new(), empty, started: now };
+        recorder.save(0)?;
         Ok(recorder)
     }
 
-    pub fn take(&mut self, samples: &mut rtrb::Consumer<Sample>) {
-        for Sample { kind, after: [decoded, state, total], unsampled_before } in
-            samples.read_chunk(samples.slots()).into_iter().flatten()
-        {
-            self.unsampled += u64::from(unsampled_before);
+    pub fn record(&mut self, &Sample { arrival, after: [decoded, state, total], .. }: &Sample) {
+        if arrival.venue().is_some() {
+            let kind = arrival.kind() as u8;
             let histograms = self.histograms.entry(kind).or_insert_with(|| STAGES.map(|_| self.empty.clone()));
             let spans = [decoded, state.saturating_sub(decoded), total.saturating_sub(state), total];
             histograms.iter_mut().zip(spans).for_each(|(histogram, span)| histogram.saturating_record(span.into()));
         }
     }
 
-    /// The tables matter more than their histograms, so a failure here is left for the last save to report.
-    pub fn save_if_due(&mut self) {
-        if self.saved.elapsed() >= SAVE_EVERY {
-            self.saved = Instant::now();
-            let _ = self.save();
-        }
-    }
-
-    pub fn save(&self) -> anyhow::Result<()> {
-        let (mut text, mut serializer) = (format!("{UNSAMPLED}{}\n", self.unsampled).into_bytes(), V2Serializer::new());
+    pub fn save(&self, unsampled: u64) -> anyhow::Result<()> {
+        let (mut text, mut serializer) = (format!("{UNSAMPLED}{unsampled}\n").into_bytes(), V2Serializer::new());
         let mut log = IntervalLogWriterBuilder::new().begin_log_with(&mut text, &mut serializer)?;
         for (&kind, histograms) in &self.histograms {
             for (stage, histogram) in STAGES.iter().zip(histograms) {

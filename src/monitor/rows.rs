@@ -1,0 +1,117 @@
+//! The monitoring tables. Each is written in rounds: the rows of one round share their `recv_time`, and
+//! `shard_stats`, whose last row of a round is flagged `last_in_message`, is written last.
+
+use std::mem::offset_of;
+
+use bytemuck::{Pod, Zeroable};
+use tickwell_tables::rows::{Header, Time};
+use tickwell_tables::{Column, Kind, Row, Schema, Text};
+
+/// The monitoring tables exist only live, and have no part in equal results.
+pub const TABLES: [&str; 4] = [VenueStats::TABLE, RingStats::TABLE, ShardStats::TABLE, FeedMember::TABLE];
+
+pub trait MonitorRow: Row {
+    const TABLE: &str;
+    /// At least two rounds.
+    const LOG_ROWS: usize;
+
+    fn header(&mut self) -> &mut Header;
+}
+
+macro_rules! monitor_row {
+    (
+        $(#[$doc:meta])* $name:ident in $table:literal of $log_rows:literal
+        { $($(#[$field_doc:meta])* $field:ident: $kind:ident $(<$bytes:literal>)?,)* }
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+        #[repr(C)]
+        pub struct $name {
+            pub header: Header,
+            $($(#[$field_doc])* pub $field: $kind $(<$bytes>)?,)*
+        }
+
+        impl Row for $name {
+            fn schema() -> Schema {
+                let mut columns = Header::schema().columns;
+                $(columns.push(Column::scalar(stringify!($field), monitor_row!(@$kind $($bytes)?), offset_of!(Self, $field)));)*
+                Schema { columns, row_words: size_of::<Self>() / 8 }
+            }
+        }
+
+        impl MonitorRow for $name {
+            const TABLE: &str = $table;
+            const LOG_ROWS: usize = $log_rows;
+
+            fn header(&mut self) -> &mut Header {
+                &mut self.header
+            }
+        }
+    };
+    (@f64) => { Kind::F64 };
+    (@u64) => { Kind::U64 };
+    (@Time) => { Kind::Time };
+    (@Text $bytes:literal) => { Kind::Text { bytes: $bytes } };
+}
+
+monitor_row! {
+    /// A venue, over all shards. Counts are since the start; rates and lags are over the last round.
+    VenueStats in "venue_stats" of 1024 {
+        venue: Text<24>,
+        /// Those that are open.
+        connections: u64,
+        disconnects: u64,
+        messages: u64,
+        bytes: u64,
+        messages_per_second: f64,
+        bytes_per_second: f64,
+        /// Nanoseconds from the venue's send time to the receive time. Null if no message had a send time.
+        mean_lag: f64,
+        max_lag: f64,
+        /// Nanoseconds without a message, to the nearest round.
+        silence: u64,
+    }
+}
+
+monitor_row! {
+    /// A ring of a shard, in bytes.
+    RingStats in "ring_stats" of 1024 {
+        shard: u64,
+        /// What it leads to: `state`, `features`, `latency` or `recorder`.
+        ring: Text<16>,
+        depth: u64,
+        /// The greatest depth seen in the last round.
+        peak: u64,
+        capacity: u64,
+    }
+}
+
+monitor_row! {
+    /// A shard and its recorder.
+    ShardStats in "shard_stats" of 256 {
+        shard: u64,
+        started: Time,
+        /// `CLOCK_MONOTONIC` in nanoseconds, which tells the row's age even if the system clock has stepped.
+        monotonic_time: u64,
+        /// Messages that are missing from the latency histograms.
+        unsampled: u64,
+        /// 1 if the shard has a recorder.
+        recording: u64,
+        bytes_recorded: u64,
+        inputs_dropped: u64,
+        /// Nanoseconds since the recorder last dropped an input. Null if it never has.
+        since_drop: f64,
+        /// Empty while the recorder works.
+        recorder_error: Text<200>,
+    }
+}
+
+monitor_row! {
+    /// An instrument and its feed. A round is written only when the feeds change.
+    FeedMember in "feeds" of 8192 {
+        venue: Text<24>,
+        feed: Text<64>,
+        shard: u64,
+        paused: u64,
+    }
+}
