@@ -4,6 +4,7 @@
 pub mod capture;
 pub mod cli;
 pub mod config;
+pub mod doctor;
 pub mod feed;
 pub mod formula;
 pub mod json;
@@ -14,6 +15,7 @@ pub mod net;
 pub mod pipeline;
 pub mod report;
 pub mod runtime;
+pub mod service;
 pub mod sim;
 pub mod state;
 pub mod venue;

@@ -1,9 +1,8 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::path::Path;
 
 use super::ConfigArg;
-use crate::config::{Config, DEFAULTS};
+use crate::config::Config;
 use crate::formula::Program;
 use crate::pipeline::{FeatureTable, Plan};
 
@@ -17,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let config = args.config.load_if_any()?.map_or_else(|| Config::parse(DEFAULTS, Path::new("defaults")), Ok)?;
+    let config = args.config.load_or_defaults()?;
     let (plan, out) = (&config.plan, &mut io::stdout().lock());
     for table in plan.features.iter().filter(|table| !table.names.is_empty()) {
         let input = &plan.tables[usize::from(table.input)].name;

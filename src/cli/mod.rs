@@ -1,10 +1,12 @@
 //! The command line. Data goes to stdout, and everything else to stderr.
 
 mod demo;
+mod doctor;
 mod explain;
 mod features;
 mod init;
 mod latency;
+mod manuals;
 mod replay;
 mod run;
 mod sim;
@@ -40,6 +42,8 @@ enum Command {
     Validate(validate::Args),
     /// Show the compiled features, their memory, and the shards
     Explain(explain::Args),
+    /// Check how well this host is tuned, and say what to change
+    Doctor(doctor::Args),
     /// Run the appliance
     Run(run::Args),
     /// Serve a synthetic market or a capture over WebSocket and HTTP
@@ -54,9 +58,14 @@ enum Command {
     Latency(latency::Args),
     /// List and search the feature library
     Features(features::Args),
+    /// Print a completion script for a shell
+    Completions(manuals::CompletionsArgs),
+    /// Write the manual pages
+    Man(manuals::ManArgs),
 }
 
 pub fn main() -> ExitCode {
+    crate::service::exit_on_panic();
     let command = Command::parse();
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
     // The demo's log would bury what it is there to show.
@@ -67,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Run(args) => run::run(args),
         Command::Sim(args) => sim::run(args),
         Command::Replay(args) => replay::run(args),
@@ -74,6 +84,8 @@ pub fn main() -> ExitCode {
         Command::Tail(args) => tail::run(args),
         Command::Latency(args) => latency::run(args),
         Command::Features(args) => features::run(args),
+        Command::Completions(args) => manuals::completions(args),
+        Command::Man(args) => manuals::man(args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // Whoever was reading has had enough, as `head` does.
@@ -115,6 +127,10 @@ impl ConfigArg {
     /// For commands that can do without. Only a file that was asked for has to exist.
     fn load_if_any(&self) -> Result<Option<Config>, ConfigError> {
         (self.config.is_some() || self.path().exists()).then(|| self.load()).transpose()
+    }
+
+    fn load_or_defaults(&self) -> Result<Config, ConfigError> {
+        self.load_if_any()?.map_or_else(|| Config::parse(crate::config::DEFAULTS, Path::new("defaults")), Ok)
     }
 }
 

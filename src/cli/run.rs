@@ -1,5 +1,6 @@
 use super::{TablesArg, stop_on_signal, wrong_call};
 use crate::runtime::Appliance;
+use crate::service::{self, Service};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,7 +14,13 @@ pub fn run(Args { place }: Args) -> anyhow::Result<()> {
         return Err(wrong_call(format!("{} has no [[feed]] to run", place.config.path().display())));
     }
     let (stop, dir) = (stop_on_signal()?, place.dir_for(Some(&config)));
+    service::lock_memory(config.memory_lock)?;
     let appliance = Appliance::start(&config, &dir)?;
-    tracing::info!("publishing {} instruments in {}", config.instrument_count(), dir.display());
-    appliance.run(&stop)
+    let service = Service::start(&dir)?;
+    let status = format!("publishing {} instruments in {}", config.instrument_count(), dir.display());
+    tracing::info!("{status}");
+    service.ready(&status);
+    let result = appliance.run(&stop);
+    service.stopping();
+    result
 }

@@ -1,7 +1,5 @@
 use std::path::PathBuf;
 
-use tickwell_tables::write::TableWriter;
-
 use super::{ConfigArg, wrong_call};
 use crate::config::Config;
 
@@ -25,15 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(old) = &args.replaces {
         config.check_replaces(&Config::load(old)?)?;
     }
-    let shard_bytes = |shard| {
-        let instruments = config.wanted(Some(shard)).len().max(1);
-        config
-            .plan
-            .tables
-            .iter()
-            .map(move |table| TableWriter::bytes_needed(&table.schema, table.log_rows, instruments))
-    };
-    let mib = (0..config.shards.len()).flat_map(shard_bytes).fold(0, u64::saturating_add).div_ceil(1 << 20);
+    let mib = config.table_bytes().div_ceil(1 << 20);
     let (path, instruments, tables) =
         (args.config.path().display(), config.instrument_count(), config.plan.tables.len());
     eprintln!("{path} is valid: {instruments} instruments, {tables} tables in {mib} MiB of shared memory");

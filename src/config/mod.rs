@@ -5,6 +5,7 @@ mod features;
 mod feeds;
 mod groups;
 mod library;
+mod memory;
 mod metrics;
 mod placement;
 mod problems;
@@ -24,6 +25,7 @@ use crate::library::Library;
 use crate::pipeline::Plan;
 use crate::venue::Wanted;
 pub use library::built_in as built_in_library;
+pub use memory::MemoryLock;
 use problems::Problems;
 use section::Section;
 pub use section::unknown;
@@ -45,6 +47,7 @@ pub struct Config {
     pub tables_dir: Option<PathBuf>,
     /// Where to serve the Prometheus metrics.
     pub metrics: Option<std::net::SocketAddr>,
+    pub memory_lock: MemoryLock,
     pub plan: Arc<Plan>,
     /// The built-in features and the user's.
     pub library: Library,
@@ -84,9 +87,10 @@ impl Config {
         placement::gather(&root, &mut feeds, &plan);
         let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
         let metrics = metrics::read(&root);
+        let memory_lock = memory::read(&root);
         root.finish();
         let warnings = problems.check()?;
-        Ok(Self { feeds, shards, tables_dir, metrics, plan: Arc::new(plan), library, warnings })
+        Ok(Self { feeds, shards, tables_dir, metrics, memory_lock, plan: Arc::new(plan), library, warnings })
     }
 
     pub fn instrument_count(&self) -> usize {

@@ -1,0 +1,108 @@
+//! The test plays systemd, on a real datagram socket.
+
+use std::os::unix::net::UnixDatagram;
+use std::path::Path;
+use std::time::Duration;
+
+use tickwell_tables::WriterState;
+
+use crate::Site;
+use crate::support::assert_contains;
+use crate::support::process::{Process, eventually};
+
+const WATCHDOG: Duration = Duration::from_millis(200);
+
+const SPLIT_SHARDS: &str = "[[shard]]\n[[shard]]\nstate_core = 'any'\nfeature_core = 'any'\n";
+
+struct Manager(UnixDatagram);
+
+impl Manager {
+    fn start(site: &Site) -> (Self, Process) {
+        let socket = UnixDatagram::bind(site.scratch.path("notify")).unwrap();
+        (Self(socket), site.run(&format!("env NOTIFY_SOCKET=notify WATCHDOG_USEC={}", WATCHDOG.as_micros())))
+    }
+
+    fn next_within(&self, time: Duration) -> Option<String> {
+        let mut message = [0; 4096];
+        self.0.set_read_timeout(Some(time)).unwrap();
+        let length = self.0.recv(&mut message).ok()?;
+        Some(String::from_utf8(message[..length].to_vec()).unwrap())
+    }
+
+    /// All messages up to the first with this line.
+    #[track_caller]
+    fn until(&self, line: &str) -> String {
+        let mut heard = String::new();
+        let has_come = eventually(|| {
+            heard += &self.next_within(WATCHDOG).unwrap_or_default();
+            heard.lines().any(|it| it == line)
+        });
+        assert!(has_come, "no {line} in:\n{heard}");
+        heard
+    }
+}
+
+/// One thread of a child, held as a debugger would hold it, until this is dropped.
+struct Frozen(libc::pid_t);
+
+#[allow(unsafe_code)]
+impl Frozen {
+    fn thread(process: &Process, name: &str) -> Self {
+        let threads = Path::new("/proc").join(process.id().to_string()).join("task").read_dir().unwrap().flatten();
+        let is_it =
+            |it: &std::fs::DirEntry| std::fs::read_to_string(it.path().join("comm")).is_ok_and(|it| it.trim() == name);
+        let thread: libc::pid_t =
+            threads.into_iter().find(is_it).unwrap().file_name().to_str().unwrap().parse().unwrap();
+        // SAFETY: neither request reads or writes memory, and `waitpid` may be given no place for the status.
+        unsafe {
+            assert_eq!(libc::ptrace(libc::PTRACE_SEIZE, thread, 0usize, 0usize), 0);
+            assert_eq!(libc::ptrace(libc::PTRACE_INTERRUPT, thread, 0usize, 0usize), 0);
+            assert_eq!(libc::waitpid(thread, std::ptr::null_mut(), libc::__WALL), thread);
+        }
+        Self(thread)
+    }
+}
+
+#[allow(unsafe_code)]
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        // SAFETY: the request reads and writes no memory.
+        unsafe { libc::ptrace(libc::PTRACE_DETACH, self.0, 0usize, 0usize) };
+    }
+}
+
+#[test]
+fn it_is_ready_once_the_tables_can_be_read_and_says_when_it_stops() {
+    let site = Site::new("");
+    let (manager, mut process) = Manager::start(&site);
+    assert_contains(&manager.until("READY=1"), &["STATUS=publishing 2 instruments"]);
+    assert!(site.tables().names().unwrap().iter().any(|name| name == "cdm_quotes"));
+    manager.until("WATCHDOG=1");
+    std::thread::scope(|scope| {
+        scope.spawn(|| manager.until("STOPPING=1"));
+        process.terminate();
+    });
+}
+
+#[test]
+fn a_start_that_fails_is_never_ready() {
+    let site = Site::new("[[shard]]\nfeed_core = 1023\n");
+    let (manager, mut process) = Manager::start(&site);
+    process.exits(1);
+    assert_eq!(manager.next_within(WATCHDOG), None);
+}
+
+#[test]
+fn any_stage_of_any_shard_that_hangs_leaves_the_watchdog_unfed() {
+    let site = Site::new(SPLIT_SHARDS);
+    let (manager, mut process) = Manager::start(&site);
+    manager.until("READY=1");
+    for stage in ["feed-0", "state-1", "features-1"] {
+        manager.until("WATCHDOG=1");
+        let _frozen = Frozen::thread(&process, stage);
+        assert!(eventually(|| manager.next_within(WATCHDOG).is_none() && site.tables().writer() == WriterState::Hung));
+        assert_eq!(manager.next_within(3 * WATCHDOG), None, "{stage}");
+    }
+    manager.until("WATCHDOG=1");
+    process.wait_for_log("the watchdog goes unfed");
+}
