@@ -38,6 +38,16 @@ pub enum Error {
     WriterHung { path: PathBuf },
     #[error("cannot read the latest row of {path}: it was being overwritten at every attempt")]
     Contended { path: PathBuf },
+    #[error("cannot read the latest row of {path}: a new generation is about to take its place")]
+    Replaced { path: PathBuf },
+    #[error("cannot read {path} in this layout: {reason}")]
+    BadLayout { path: PathBuf, reason: String },
+    #[error("cannot start reading {path} there: {reason}")]
+    BadStart { path: PathBuf, reason: String },
+    #[error("cannot read {path} into {bytes} bytes: a row takes {row_bytes}")]
+    SmallBuffer { path: PathBuf, bytes: usize, row_bytes: usize },
+    #[error("cannot follow these tables together: {reason}")]
+    BadFollower { reason: &'static str },
     #[error("cannot find the instrument `{name}` in {dir}")]
     NoSuchInstrument { dir: PathBuf, name: String },
     #[error("cannot find the instrument `{name}` in {dir}: it may be {}", .candidates.join(" or "))]

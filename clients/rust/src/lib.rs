@@ -17,6 +17,7 @@
 //! ```
 
 mod error;
+mod exact;
 mod format;
 mod read;
 mod ring;
@@ -28,7 +29,11 @@ mod text;
 pub mod write;
 
 pub use error::{Error, Result};
-pub use read::{Poll, Reader, Start, Tables, TypedReader, Unsafe, WriterState};
+pub use exact::units;
+pub use read::{
+    Books, Change, Follower, FullBook, Level, Poll, Reader, Restart, Side, Start, Step, Tables, TypedReader, TypedView,
+    Unsafe, View, Wait, Waited, WriterState,
+};
 pub use schema::{Column, Kind, Row, Schema, Value};
 pub use text::Text;
 

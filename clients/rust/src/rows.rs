@@ -7,6 +7,7 @@ use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::format::fnv1a;
 use crate::{Column, Kind, Row, Schema, Text};
 
 pub const INSTRUMENTS: &str = "instruments";
@@ -77,6 +78,11 @@ impl Header {
         &mut bytemuck::cast_slice_mut(&mut row[..Self::WORDS])[0]
     }
 
+    /// The shard that the row's message came to.
+    pub fn shard(&self) -> u8 {
+        (self.event_id >> 56) as u8
+    }
+
     pub fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
     }
@@ -113,10 +119,8 @@ fn complete() -> Column {
 
 /// The id of `venue:symbol`: the same in every run, replay and machine, and below 2⁵³ so that JSON keeps it.
 pub fn instrument_id(venue: &str, symbol: &str) -> u64 {
-    let name = venue.bytes().chain([b':']).chain(symbol.bytes());
-    let fnv1a =
-        name.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    ((fnv1a ^ (fnv1a >> 53)) & ((1 << 53) - 1)).max(1)
+    let hash = fnv1a(venue.bytes().chain([b':']).chain(symbol.bytes()));
+    ((hash ^ (hash >> 53)) & ((1 << 53) - 1)).max(1)
 }
 
 /// Nanoseconds since the epoch, UTC; 0 is null.
@@ -174,8 +178,18 @@ row! {
         size_decimals: u64,
         min_size: f64,
         min_notional: f64,
-        /// `trading`, `halted`, `unlisted` or `unknown`.
+        /// `trading`, `halted`, `unlisted`, `unknown` or [`Instrument::REMOVED`].
         state: Text<16>,
+    }
+}
+
+impl Instrument {
+    /// The `state` of an instrument that has been taken out of the configuration.
+    pub const REMOVED: &str = "removed";
+
+    /// `venue:symbol`.
+    pub fn name(&self) -> String {
+        format!("{}:{}", self.venue, self.symbol)
     }
 }
 

@@ -48,6 +48,19 @@ pub enum Value<'a> {
     Text(&'a str),
 }
 
+impl Value<'_> {
+    /// The nearest `f64`; NaN for null and for text.
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Value::F64(value) => value,
+            Value::I64(value) | Value::Time(value) => value as f64,
+            Value::U64(value) => value as f64,
+            Value::Bool(value) => value.into(),
+            Value::Null | Value::Text(_) => f64::NAN,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
     pub name: String,
@@ -61,6 +74,11 @@ pub struct Column {
 impl Column {
     pub fn scalar(name: &str, kind: Kind, offset: usize) -> Self {
         Self { name: name.to_owned(), kind, offset, len: None }
+    }
+
+    /// The bytes that all its elements take.
+    pub fn bytes(&self) -> usize {
+        self.kind.width().saturating_mul(self.len.unwrap_or(1))
     }
 
     /// Element `index` of this column in `row`; a scalar has element 0 only.
@@ -104,4 +122,13 @@ impl Schema {
 /// A struct that a table's rows can be read into. It starts with a [`Header`](crate::rows::Header).
 pub trait Row: Pod {
     fn schema() -> Schema;
+
+    /// From a reader that is bound to [`Row::schema`].
+    ///
+    /// # Panics
+    /// If `words` is not the size of the struct.
+    #[inline]
+    fn from_words(words: &[u64]) -> Self {
+        pod_read_unaligned(bytemuck::cast_slice(words))
+    }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
@@ -38,6 +39,25 @@ impl Mapping {
     #[inline]
     pub fn store(&self, word: usize, value: u64) {
         self.words()[word].store(value, Ordering::Release);
+    }
+
+    /// Sleeps until a [`Mapping::wake`] for one of `topics`, a signal, or `deadline_ns` on the monotonic clock.
+    /// It returns at once unless the low half of `word` is `expected`.
+    pub fn sleep(&self, word: usize, expected: u32, topics: u32, deadline_ns: u64) {
+        let deadline =
+            libc::timespec { tv_sec: (deadline_ns / 1_000_000_000) as _, tv_nsec: (deadline_ns % 1_000_000_000) as _ };
+        self.futex(word, libc::FUTEX_WAIT_BITSET, expected, Some(&deadline), topics);
+    }
+
+    /// Returns whether anyone was sleeping on `word` for one of `topics`.
+    pub fn wake(&self, word: usize, topics: u32) -> bool {
+        self.futex(word, libc::FUTEX_WAKE_BITSET, i32::MAX as u32, None, topics) > 0
+    }
+
+    fn futex(&self, word: usize, operation: i32, value: u32, deadline: Option<&libc::timespec>, topics: u32) -> i64 {
+        let (address, deadline) = (self.words()[word].as_ptr(), deadline.map_or(ptr::null(), ptr::from_ref));
+        // SAFETY: both operations only read the aligned word and the deadline, which outlive the call.
+        unsafe { libc::syscall(libc::SYS_futex, address, operation, value, deadline, ptr::null::<u32>(), topics) }
     }
 
     /// Takes a reader's page faults now rather than between rows.

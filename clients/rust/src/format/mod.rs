@@ -14,6 +14,7 @@ use crate::sys::Mapping;
 
 pub const MAGIC: [u8; 8] = *b"TICKWELL";
 pub const VERSION: u32 = 1;
+const _: () = assert!(cfg!(target_endian = "little"), "the format is little-endian");
 
 /// The size of the folder's file and of a shard's, and the alignment of a table's slots.
 pub const PAGE_BYTES: usize = 4096;
@@ -28,9 +29,27 @@ pub mod folder_word {
     pub const CHANGES: usize = 16;
     /// 1 once the run has created all of its tables.
     pub const READY: usize = 17;
+    /// The futex of blocked readers, in the low half. It rises before each wake.
+    pub const BELL: usize = 32;
 }
 
-/// The changing words of a shard's file. Word 48 is reserved for a futex.
+/// The futex bits that say what a reader is waiting for.
+pub mod topic {
+    pub const ALL: u32 = u32::MAX;
+    /// A shard's `visible` has moved.
+    pub const VISIBLE: u32 = 1 << 31;
+
+    /// Tables may share a bit, which costs their readers only a needless look.
+    pub fn table(name: &str) -> u32 {
+        1 << (super::fnv1a(name.bytes()) % 31)
+    }
+}
+
+pub fn fnv1a(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// The changing words of a shard's file.
 pub mod shard_word {
     /// `CLOCK_MONOTONIC` in nanoseconds; 0 after a clean stop.
     pub const HEARTBEAT: usize = 16;
@@ -40,9 +59,18 @@ pub mod shard_word {
 
 /// The changing words of a table's file.
 pub mod table_word {
-    /// 1 once the writer has let go of the table.
-    pub const CLOSED: usize = 16;
+    /// One of [`state`](super::state).
+    pub const STATE: usize = 16;
     pub const HEAD: usize = 32;
+}
+
+/// Whether a table's file is still being written.
+pub mod state {
+    pub const OPEN: u64 = 0;
+    /// The writer has let go of the table.
+    pub const CLOSED: u64 = 1;
+    /// The writer has gone on to the next generation, which may not be published yet.
+    pub const REPLACED: u64 = 2;
 }
 
 #[derive(Clone, Copy)]

@@ -55,6 +55,10 @@ impl FileName {
         }
     }
 
+    pub fn temporary(&self) -> Self {
+        Self::Temporary(Box::new(self.clone()))
+    }
+
     pub fn path(&self, dir: &Path) -> PathBuf {
         dir.join(self.text())
     }
@@ -69,7 +73,7 @@ impl FileName {
 
     fn parse(text: &str) -> Option<Self> {
         if let Some(target) = text.strip_suffix(TEMPORARY_SUFFIX) {
-            return Some(Self::Temporary(Box::new(Self::parse(target)?)));
+            return Some(Self::parse(target)?.temporary());
         }
         let parsed = match text.split('.').collect::<Vec<_>>()[..] {
             [shard, "shard"] => Self::Shard(shard.parse().ok()?),

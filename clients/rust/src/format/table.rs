@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Opened, PAGE_BYTES, Preamble, Role, table_word};
+use super::{Opened, PAGE_BYTES, Preamble, Role, fnv1a, table_word};
 use crate::error::{Error, Result};
 use crate::ring::Geometry;
 use crate::rows::Header;
@@ -34,8 +34,7 @@ impl FileHeader {
     /// FNV-1a of the fields before the checksum, and of the columns.
     fn expected_checksum(&self, columns: &[ColumnRecord]) -> u64 {
         let fields = &bytemuck::bytes_of(self)[..std::mem::offset_of!(Self, checksum)];
-        let bytes = fields.iter().chain(bytemuck::cast_slice(columns));
-        bytes.fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+        fnv1a(fields.iter().chain(bytemuck::cast_slice(columns)).copied())
     }
 }
 
@@ -143,6 +142,9 @@ pub struct Description {
 }
 
 impl Description {
+    /// The part of [`Description::encode`] that holds all but the columns, and none of the changing words.
+    pub const HEADER_BYTES: usize = size_of::<FileHeader>();
+
     /// The first bytes of the file.
     pub fn encode(&self) -> Vec<u8> {
         let columns: Vec<_> = self.schema.columns.iter().map(ColumnRecord::encode).collect();

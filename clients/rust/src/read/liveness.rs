@@ -1,6 +1,8 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::TableFile;
 use super::watch::FolderFile;
+use crate::error::{Error, Result};
 use crate::format::names::FileName;
 use crate::format::{Opened, Role, shard_word};
 use crate::sys::{self, Lock, Mapping};
@@ -20,6 +22,15 @@ pub enum WriterState {
 }
 
 impl WriterState {
+    /// An error about the table file at `path`, unless the writer is alive.
+    pub(super) fn require_alive(self, path: &Path) -> Result<()> {
+        match self {
+            Self::Alive => Ok(()),
+            Self::Hung => Err(Error::WriterHung { path: path.to_owned() }),
+            Self::Dead => Err(Error::WriterDead { path: path.to_owned() }),
+        }
+    }
+
     /// The worst state among the shards of the folder's last run. What cannot be read counts as dead.
     pub(super) fn of_folder(dir: &Path) -> Self {
         let (Ok(folder), Ok(names)) = (FolderFile::open(dir), FileName::list(dir)) else { return Self::Dead };
@@ -63,25 +74,39 @@ impl ShardFile {
 
 /// The state of one shard of one run, without a system call while it beats.
 pub struct Pulse {
+    dir: PathBuf,
     shard: u8,
     run: u64,
-    /// Held only while the writer was alive or hung at the last probe.
     file: Option<ShardFile>,
 }
 
 impl Pulse {
-    pub fn new(shard: u8, run: u64) -> Self {
-        Self { shard, run, file: None }
+    /// Of the shard that writes `table`.
+    pub fn new(table: &TableFile) -> Self {
+        let mut pulse =
+            Self { dir: table.dir().to_owned(), shard: table.shard, run: table.description.run, file: None };
+        // Opened now, as the next run replaces it.
+        pulse.file();
+        pulse
     }
 
-    pub fn state(&mut self, dir: &Path) -> WriterState {
-        if self.file.as_ref().is_some_and(|file| file.heartbeat_age_ns() <= FRESH_NS) {
-            return WriterState::Alive;
+    fn file(&mut self) -> Option<&ShardFile> {
+        if self.file.is_none() {
+            self.file = ShardFile::open(&self.dir, self.shard).filter(|file| file.opened.run == self.run);
         }
-        let open = || ShardFile::open(dir, self.shard).filter(|file| file.opened.run == self.run);
-        let Some(file) = self.file.take().or_else(open) else { return WriterState::Dead };
-        let state = file.probe();
-        self.file = (state != WriterState::Dead).then_some(file);
-        state
+        self.file.as_ref()
+    }
+
+    pub fn state(&mut self) -> WriterState {
+        match self.file() {
+            Some(file) if file.heartbeat_age_ns() <= FRESH_NS => WriterState::Alive,
+            Some(file) => file.probe(),
+            None => WriterState::Dead,
+        }
+    }
+
+    /// The last `event_id` whose rows are all published.
+    pub fn visible(&mut self) -> u64 {
+        self.file().map_or(0, |file| file.mapping.load(shard_word::VISIBLE))
     }
 }

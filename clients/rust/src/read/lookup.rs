@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::liveness::Pulse;
 use super::watch::{Scan, Watch};
-use super::{Poll, TableFile, WriterState};
+use super::{TableFile, WriterState};
 use crate::error::{Error, Result};
-use crate::format::table_word;
+use crate::format::state;
 use crate::ring::Latest;
 
 /// Whether a row will do when its writer is dead or hung.
@@ -25,8 +25,30 @@ struct Shard {
 /// An index into `shards`, and a latest slot there.
 type Place = (usize, usize);
 
+/// A file's generation and a slot's stamp, which together identify a row.
+pub type Version = (u64, u64);
+
+/// Sums of generations and of rows, which differ after any change to a latest row.
+pub type Progress = (u64, u64);
+
+pub struct Slot<'a> {
+    /// Of the row that the slot held. A copy may be of a later one.
+    pub version: Version,
+    /// A hint, to be confirmed by a copy.
+    pub instrument: u64,
+    file: &'a TableFile,
+    index: usize,
+    row: &'a mut [u64],
+}
+
+impl<'a> Slot<'a> {
+    pub fn copy(self) -> Result<Option<&'a [u64]>> {
+        Ok(copy(self.file, self.index, self.row)?.then_some(self.row))
+    }
+}
+
 pub struct Lookup {
-    watch: Watch,
+    pub watch: Watch,
     /// Never empty, and all of one schema.
     shards: Vec<Shard>,
     places: BTreeMap<u64, Place>,
@@ -51,40 +73,45 @@ impl Lookup {
     pub fn get(&mut self, instrument: u64, need: Need) -> Result<Option<(&TableFile, &[u64])>> {
         self.refresh()?;
         let found = self.find(instrument)?;
-        if need == Need::Current {
+        match (need, found) {
+            (Need::Current, Some(shard)) => self.require_writer(shard)?,
             // Without a row there is no telling which shard should have had it.
-            for shard in found.map_or(0..self.shards.len(), |shard| shard..shard + 1) {
-                self.require_writer(shard)?;
-            }
-        } else {
-            self.watch.reattach_if_due()?;
+            (Need::Current, None) => self.require_writers()?,
+            (Need::LastKnown, _) => self.watch.reattach_if_due()?,
         }
         Ok(found.map(|_| (self.file(), &self.row[..])))
     }
 
-    /// Visits the last known row of every instrument.
-    pub fn for_each(&mut self, mut visit: impl FnMut(&[u64])) -> Result<()> {
+    /// Visits the latest slots that hold a row.
+    pub fn scan(&mut self, mut visit: impl FnMut(Slot) -> Result<()>) -> Result<()> {
         for Shard { file, .. } in &self.shards {
-            for slot in 0..file.ring().geometry.instruments {
-                if copy(file, slot, &mut self.row)? {
-                    visit(&self.row);
+            let ring = file.ring();
+            for index in 0..ring.geometry.instruments {
+                let (stamp, instrument) = (ring.latest_stamp(index), ring.latest_key(index));
+                if stamp != 0 {
+                    visit(Slot { version: (file.generation(), stamp), instrument, file, index, row: &mut self.row })?;
                 }
             }
         }
         Ok(())
     }
 
-    /// Lets go of replaced files when the log does, or a reader that only polls would pin their memory for good.
-    #[inline]
-    pub fn keep_up_with<R>(&mut self, polled: Poll<R>) -> Poll<R> {
-        if matches!(polled, Poll::Restarted) {
-            // The next look-up meets the same error, and reports it.
-            let _ = self.refresh();
-        }
-        polled
+    pub fn progress(&self) -> Progress {
+        self.shards.iter().fold((0, 0), |(generations, rows), Shard { file, .. }| {
+            (generations.wrapping_add(file.generation()), rows.wrapping_add(file.ring().head()))
+        })
     }
 
-    fn refresh(&mut self) -> Result<()> {
+    pub fn writer(&mut self) -> WriterState {
+        self.shards.iter_mut().map(|shard| shard.pulse.state()).fold(WriterState::Alive, Ord::max)
+    }
+
+    pub fn require_writers(&mut self) -> Result<()> {
+        (0..self.shards.len()).try_for_each(|shard| self.require_writer(shard))
+    }
+
+    /// Moves to the newest generation. It is an error if there is none.
+    pub fn refresh(&mut self) -> Result<()> {
         if self.watch.has_changed() {
             let scan = self.watch.scan()?;
             self.absent = matches!(scan, Scan::Absent);
@@ -102,8 +129,7 @@ impl Lookup {
     fn move_to(&mut self, files: Vec<TableFile>) {
         self.row.resize(files[0].schema().row_words, 0);
         self.places.clear();
-        self.shards =
-            files.into_iter().map(|file| Shard { pulse: Pulse::new(file.shard, file.description.run), file }).collect();
+        self.shards = files.into_iter().map(|file| Shard { pulse: Pulse::new(&file), file }).collect();
     }
 
     /// Copies the instrument's row, and returns the index of its shard.
@@ -130,14 +156,15 @@ impl Lookup {
 
     fn require_writer(&mut self, shard: usize) -> Result<()> {
         let Shard { file, pulse } = &mut self.shards[shard];
-        let closed = file.mapping.load(table_word::CLOSED) != 0;
-        let error = match if closed { WriterState::Dead } else { pulse.state(self.watch.dir()) } {
-            WriterState::Alive => return Ok(()),
-            WriterState::Hung => Error::WriterHung { path: file.path.clone() },
-            WriterState::Dead => Error::WriterDead { path: file.path.clone() },
+        let verdict = match (file.state(), pulse.state()) {
+            (state::REPLACED, WriterState::Alive) => Err(Error::Replaced { path: file.path.clone() }),
+            (state::CLOSED, _) => WriterState::Dead.require_alive(&file.path),
+            (_, writer) => writer.require_alive(&file.path),
         };
-        self.watch.reattach_if_due()?;
-        Err(error)
+        if verdict.is_err() {
+            self.watch.reattach_if_due()?;
+        }
+        verdict
     }
 }
 

@@ -30,7 +30,7 @@ pub fn judge(status: Result<Option<InstrumentStatus>, Error>) -> Result<(), Unsa
         Ok(Some(status)) if status.trading != 1 => Unsafe::NotTrading,
         Ok(Some(status)) if status.header.has(flags::LAGGING) => Unsafe::Lagging,
         Ok(Some(_)) => return Ok(()),
-        Ok(None) | Err(Error::NoSuchTable { .. }) => Unsafe::NoStatus,
+        Ok(None) | Err(Error::NoSuchTable { .. } | Error::Replaced { .. }) => Unsafe::NoStatus,
         Err(Error::WriterDead { .. }) => Unsafe::WriterDead,
         Err(Error::WriterHung { .. }) => Unsafe::WriterHung,
         Err(error) => Unsafe::Unreadable(error.to_string()),

@@ -6,8 +6,9 @@ use crate::Schema;
 use crate::error::{Error, Result, if_present};
 use crate::format::names::FileName;
 use crate::format::table::Description;
-use crate::format::{Opened, Role};
-use crate::ring::Ring;
+use crate::format::{Opened, Role, table_word};
+use crate::ring::{Fetch, Ring};
+use crate::rows::Header;
 use crate::sys::Mapping;
 
 /// One generation of one shard of a table, mapped read-only.
@@ -55,10 +56,26 @@ impl TableFile {
         Ring { words: self.mapping.words(), geometry: &self.description.layout.geometry }
     }
 
+    /// The header of row `number` of this file, if the log holds it.
+    pub fn header(&self, number: u64) -> Option<Header> {
+        let mut words = [0; Header::WORDS];
+        (self.ring().fetch(number, &mut words) == Fetch::Copied).then(|| *Header::of(&words))
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// One of [`state`](crate::format::state).
+    pub fn state(&self) -> u64 {
+        self.mapping.load(table_word::STATE)
+    }
+
     pub fn schema(&self) -> &Schema {
         &self.description.schema
     }
 
+    #[inline]
     pub fn generation(&self) -> u64 {
         self.description.generation
     }

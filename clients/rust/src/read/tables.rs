@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use super::lookup::Need;
 use super::typed::TypedLookup;
 use super::watch::{FolderFile, Watch};
-use super::{Reader, Start, TypedReader, Unsafe, WriterState, safety};
+use super::{Books, Reader, Start, TypedReader, TypedView, Unsafe, View, WriterState, safety};
 use crate::error::{Error, Result};
 use crate::format::names::FileName;
 use crate::rows::{self, Instrument, InstrumentStatus};
@@ -42,7 +42,21 @@ impl Tables {
 
     /// A reader that fills `T` by column name. The table may have more columns than `T`, in any order.
     pub fn typed<T: Row>(&self, name: &str, start: Start) -> Result<TypedReader<T>> {
-        TypedReader::open(&self.dir, name, start)
+        TypedReader::new(self.reader(name, start)?)
+    }
+
+    /// The latest row of each instrument, as changes since the last look.
+    pub fn view(&self, name: &str) -> Result<View> {
+        View::open(&self.dir, name)
+    }
+
+    pub fn typed_view<T: Row>(&self, name: &str) -> Result<TypedView<T>> {
+        TypedView::new(self.view(name)?)
+    }
+
+    /// The full books of these instruments, or of all if there are none, from `cdm_lob_incremental`.
+    pub fn books(&self, instruments: &[u64]) -> Result<Books> {
+        Books::new(self.typed(rows::BOOK_CHANGES, Start::Oldest)?, instruments)
     }
 
     /// The state of the worst shard. It takes several system calls, so ask when idle rather than per row.
@@ -52,23 +66,30 @@ impl Tables {
 
     /// The last known description of every instrument, sorted by venue and symbol.
     pub fn instruments(&self) -> Result<Vec<Instrument>> {
-        let mut instruments = TypedLookup::<Instrument>::all(&self.dir, rows::INSTRUMENTS)?;
+        let mut instruments = TypedLookup::<Instrument>::open(&self.dir, rows::INSTRUMENTS)?.all()?;
         instruments.sort_by_cached_key(|instrument| (instrument.venue.to_string(), instrument.symbol.to_string()));
         Ok(instruments)
     }
 
+    /// The last known description of one instrument. It lists the folder, so keep the answer.
+    pub fn instrument(&self, id: u64) -> Result<Instrument> {
+        let found = TypedLookup::open(&self.dir, rows::INSTRUMENTS)?.get(id, Need::LastKnown)?;
+        found.ok_or_else(|| Error::NoSuchInstrument { dir: self.dir.clone(), name: id.to_string() })
+    }
+
     /// The id of `venue:symbol`, or of a bare symbol that only one venue has.
     pub fn find(&self, name: &str) -> Result<u64> {
-        let full_name = |instrument: &Instrument| format!("{}:{}", instrument.venue, instrument.symbol);
         let mut matches = self.instruments()?;
-        matches.retain(|instrument| instrument.symbol.as_str() == name || full_name(instrument) == name);
+        matches.retain(|instrument| instrument.symbol.as_str() == name || instrument.name() == name);
         let (dir, name) = (self.dir.clone(), name.to_owned());
         match &matches[..] {
             [only] => Ok(only.header.instrument),
             [] => Err(Error::NoSuchInstrument { dir, name }),
-            several => {
-                Err(Error::AmbiguousInstrument { dir, name, candidates: several.iter().map(full_name).collect() })
-            }
+            several => Err(Error::AmbiguousInstrument {
+                dir,
+                name,
+                candidates: several.iter().map(Instrument::name).collect(),
+            }),
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::TableFile;
 use crate::error::{Error, IoContext, Result, if_present};
-use crate::format::{Opened, Role, folder_word, names};
+use crate::format::{Opened, Role, folder_word, names, topic};
 use crate::sys::{self, Mapping};
 
 /// How often an idle reader checks whether the folder was deleted and made again.
@@ -33,6 +33,16 @@ impl FolderFile {
 
     pub fn run(&self) -> u64 {
         self.mapping.load(folder_word::RUN)
+    }
+
+    /// How often blocked readers have been woken.
+    pub fn rings(&self) -> u32 {
+        self.mapping.load(folder_word::BELL) as u32
+    }
+
+    /// Returns at once if the bell has rung since it stood at `rings`.
+    pub fn sleep(&self, rings: u32, topics: u32, deadline_ns: u64) {
+        self.mapping.sleep(folder_word::BELL, rings, topics, deadline_ns);
     }
 }
 
@@ -74,6 +84,14 @@ impl Watch {
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    pub fn folder(&self) -> &FolderFile {
+        &self.folder
+    }
+
+    pub fn topic(&self) -> u32 {
+        topic::table(&self.table)
     }
 
     #[inline]

@@ -90,6 +90,7 @@ impl<W: Word> Ring<'_, W> {
     }
 
     /// Copies row number `sequence` into `row`, which holds rubbish unless the answer is `Copied`.
+    /// A shorter `row` gets the first words.
     #[inline]
     pub fn fetch(&self, sequence: u64, row: &mut [u64]) -> Fetch {
         let slot = self.log_slot(sequence);
@@ -138,6 +139,16 @@ impl<W: Word> Ring<'_, W> {
         self.latest_slot(index)[1].load(Relaxed)
     }
 
+    /// Differs once latest slot `index` holds another row; 0 while it is vacant.
+    pub fn latest_stamp(&self, index: usize) -> u64 {
+        acquire(&self.latest_slot(index)[0])
+    }
+
+    /// The number of the oldest row that the log holds.
+    pub fn oldest(&self) -> u64 {
+        self.rows_written().saturating_sub(self.geometry.log_rows as u64)
+    }
+
     pub fn rows_written(&self) -> u64 {
         // The head moves after its row is whole, and the writer may have died in between.
         let head = self.head();
@@ -154,7 +165,8 @@ impl<W: Word> Ring<'_, W> {
         acquire(&self.log_slot(sequence)[0]) >= whole(sequence)
     }
 
-    fn head(&self) -> u64 {
+    /// The rows that are in the log and in their latest slots.
+    pub fn head(&self) -> u64 {
         acquire(&self.words[self.geometry.head])
     }
 

@@ -22,7 +22,7 @@ impl Draft {
     pub fn create(dir: &Path, name: &FileName) -> Result<Self> {
         let path = name.path(dir);
         if_present(check_own(dir, name))?;
-        let temporary_name = FileName::Temporary(Box::new(name.clone()));
+        let temporary_name = name.temporary();
         remove_own(dir, &temporary_name)?;
         let temporary = temporary_name.path(dir);
         let file = OpenOptions::new().read(true).write(true).create_new(true).mode(FILE_MODE).open(&temporary);
@@ -32,6 +32,15 @@ impl Draft {
     /// Makes the file `bytes` long: `start`, and then zeros.
     pub fn fill(&self, start: &[u8], bytes: u64) -> Result<Mapping> {
         fill(&self.file, &self.path, start, bytes)
+    }
+
+    pub fn overwrite_start(&self, start: &[u8]) -> Result<()> {
+        self.file.write_all_at(start, 0).during("write", &self.path)
+    }
+
+    /// A mapping of its own, so that whoever holds it shares no memory with the writer but the file's.
+    pub fn observe(&self) -> Result<Mapping> {
+        Mapping::read_only(&self.file).during("map", &self.path)
     }
 
     /// Takes the name over. Readers of the file that had it keep that file, intact.

@@ -4,8 +4,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::files::{self, FILE_MODE};
-use super::{ShardWriter, TableWriter};
+use super::files::{self, Draft, FILE_MODE};
+use super::waker::Waker;
+use super::{Prepared, ShardWriter, TableWriter};
 use crate::Schema;
 use crate::error::{Error, IoContext, Result};
 use crate::format::names::{self, FileName};
@@ -22,15 +23,22 @@ pub struct Folder {
     dir: PathBuf,
     run: u64,
     mapping: Mapping,
-    lock: Arc<Lock>,
-    /// The files that this run has made.
-    created: Mutex<HashMap<FileName, Weak<Lease>>>,
+    claim: Arc<Claim>,
+    created: Mutex<Created>,
+}
+
+/// The files that this run has made.
+type Created = HashMap<FileName, Weak<Lease>>;
+
+struct Claim {
+    waker: Waker,
+    _lock: Lock,
 }
 
 /// Held by the writer of one file, to keep the file from being replaced and the folder from being claimed.
 pub(super) struct Lease {
     schema: Option<Schema>,
-    _folder: Arc<Lock>,
+    _claim: Arc<Claim>,
 }
 
 impl Folder {
@@ -50,17 +58,21 @@ impl Folder {
         mapping.store(folder_word::READY, 0);
         mapping.store(folder_word::RUN, run);
         mapping.store(folder_word::CHANGES, run);
-        Ok(Self { dir: dir.to_owned(), run, mapping, lock: Arc::new(lock), created: Mutex::default() })
+        let waker = Mapping::writable(&file).and_then(Waker::start).during("start waking the readers of", dir)?;
+        let claim = Arc::new(Claim { waker, _lock: lock });
+        Ok(Self { dir: dir.to_owned(), run, mapping, claim, created: Mutex::default() })
     }
 
     pub fn shard(&self, shard: u8) -> Result<ShardWriter> {
-        let name = FileName::Shard(shard);
-        self.create(&name, None, |lease| ShardWriter::create(&self.dir, &name, self.run, lease))
+        let (name, lease, mut created) = (FileName::Shard(shard), self.lease(None), self.created());
+        self.check_free(&created, &name, None)?;
+        let (writer, draft) = ShardWriter::create(&self.dir, &name, self.run, Arc::clone(&lease))?;
+        self.install(&mut created, name, draft, &lease)?;
+        self.announce_change();
+        Ok(writer)
     }
 
-    /// Starts a new generation of one shard of a table. `log_rows` is rounded up to a power of two.
-    ///
-    /// To replace a table within a run, first drop its writer; to change its schema, drop those of all its shards.
+    /// Starts a new generation of one shard of a table: [`Folder::prepare`] and [`Folder::publish`] in one.
     pub fn table(
         &self,
         name: &str,
@@ -69,24 +81,79 @@ impl Folder {
         log_rows: usize,
         instruments: usize,
     ) -> Result<TableWriter> {
+        let (writer, prepared) = self.prepare(name, shard, schema, log_rows, instruments)?;
+        self.publish([prepared])?;
+        Ok(writer)
+    }
+
+    /// Allocates the next generation of one shard of a table, while the present one may still be written. The writer
+    /// works at once, and readers get its rows after [`Folder::publish`]. `log_rows` is rounded up to a power of two.
+    pub fn prepare(
+        &self,
+        name: &str,
+        shard: u8,
+        schema: &Schema,
+        log_rows: usize,
+        instruments: usize,
+    ) -> Result<(TableWriter, Prepared)> {
         names::check_table_name(&self.dir, name)?;
         let name = FileName::Table { name: name.to_owned(), shard };
-        let path = name.path(&self.dir);
         let layout = Layout::checked(schema, log_rows, instruments)
-            .map_err(|reason| Error::BadTable { path: path.clone(), reason })?;
-        self.create(&name, Some(schema), |lease| {
+            .map_err(|reason| Error::BadTable { path: name.path(&self.dir), reason })?;
+        let (reservation, mut created) = (self.lease(None), self.created());
+        self.check_free(&created, &name.temporary(), None)?;
+        created.insert(name.temporary(), Arc::downgrade(&reservation));
+        drop(created);
+        let prepared = Prepared {
+            description: Description { run: self.run, generation: 0, rows_before: 0, schema: schema.clone(), layout },
+            draft: Draft::create(&self.dir, &name)?,
+            lease: self.lease(Some(schema)),
+            _reservation: reservation,
+            name,
+            shard,
+        };
+        Ok((TableWriter::create(&prepared)?, prepared))
+    }
+
+    /// Shows prepared generations to readers. First drop the writers that they replace and, where the columns change,
+    /// those of the table's other shards too. Give all the shards of a table together, so that it restarts once.
+    pub fn publish(&self, prepared: impl IntoIterator<Item = Prepared>) -> Result<()> {
+        let mut created = self.created();
+        let mut last_change = self.mapping.load(folder_word::CHANGES);
+        let published = prepared.into_iter().try_for_each(|mut next| {
+            self.check_free(&created, &next.name, Some(&next.description.schema))?;
             // A damaged predecessor must not keep the server from starting.
-            let rows_before = TableFile::open(&path, shard).map_or(0, |old| old.position(old.ring().rows_written()));
-            let generation = self.mapping.load(folder_word::CHANGES);
-            let description = Description { run: self.run, generation, rows_before, schema: schema.clone(), layout };
-            TableWriter::create(&self.dir, &name, &description, lease)
-        })
+            let old = TableFile::open(&next.name.path(&self.dir), next.shard);
+            next.description.rows_before = old.map_or(0, |old| old.position(old.ring().rows_written()));
+            next.description.generation = last_change;
+            last_change = last_change.wrapping_add(1);
+            next.draft.overwrite_start(&next.description.encode()[..Description::HEADER_BYTES])?;
+            self.install(&mut created, next.name, next.draft, &next.lease)
+        });
+        self.mapping.store(folder_word::CHANGES, last_change);
+        published
+    }
+
+    /// Removes every shard of a table whose writers have been dropped. Its readers get the rest of its rows, and are
+    /// then told that it is gone.
+    pub fn remove_table(&self, table: &str) -> Result<()> {
+        let mut created = self.created();
+        let names: Vec<_> = created.keys().filter(|name| name.table() == Some(table)).cloned().collect();
+        names.iter().try_for_each(|name| self.check_unwritten(&created, name))?;
+        let removed = names.iter().try_for_each(|name| {
+            created.remove(name);
+            self.claim.waker.forget(name);
+            files::remove_own(&self.dir, name)
+        });
+        self.announce_change();
+        removed
     }
 
     /// Removes the files of earlier runs that this one has not replaced. Call it once all shards and tables exist:
     /// readers of a table that is then missing are told so.
     pub fn remove_stale(&self) -> Result<()> {
-        let created = self.created();
+        let mut created = self.created();
+        created.retain(|name, lease| !matches!(name, FileName::Temporary(_)) || lease.strong_count() > 0);
         for name in FileName::list(&self.dir)?.iter().filter(|name| !created.contains_key(name)) {
             match files::remove_own(&self.dir, name) {
                 Ok(()) | Err(Error::Foreign { .. }) => {}
@@ -98,28 +165,33 @@ impl Folder {
         Ok(())
     }
 
-    fn create<W>(
-        &self,
-        name: &FileName,
-        schema: Option<&Schema>,
-        make: impl FnOnce(Arc<Lease>) -> Result<W>,
-    ) -> Result<W> {
-        let mut created = self.created();
-        for (other, lease) in created.iter() {
-            let Some(lease) = lease.upgrade() else { continue };
-            if other == name {
-                return Err(Error::InUse { path: name.path(&self.dir) });
-            }
-            if other.table() == name.table() && lease.schema.as_ref() != schema {
-                let reason = "another shard of the table has different columns".to_owned();
-                return Err(Error::BadTable { path: name.path(&self.dir), reason });
-            }
+    fn lease(&self, schema: Option<&Schema>) -> Arc<Lease> {
+        Arc::new(Lease { schema: schema.cloned(), _claim: Arc::clone(&self.claim) })
+    }
+
+    fn check_unwritten(&self, created: &Created, name: &FileName) -> Result<()> {
+        if created.get(name).is_some_and(|lease| lease.strong_count() > 0) {
+            return Err(Error::InUse { path: name.path(&self.dir) });
         }
-        let lease = Arc::new(Lease { schema: schema.cloned(), _folder: Arc::clone(&self.lock) });
-        let writer = make(Arc::clone(&lease))?;
-        created.insert(name.clone(), Arc::downgrade(&lease));
-        self.announce_change();
-        Ok(writer)
+        Ok(())
+    }
+
+    fn check_free(&self, created: &Created, name: &FileName, schema: Option<&Schema>) -> Result<()> {
+        self.check_unwritten(created, name)?;
+        let siblings = created.iter().filter(|(other, _)| other.table() == name.table());
+        if siblings.filter_map(|(_, lease)| lease.upgrade()).any(|lease| lease.schema.as_ref() != schema) {
+            let reason = "another shard of the table has different columns".to_owned();
+            return Err(Error::BadTable { path: name.path(&self.dir), reason });
+        }
+        Ok(())
+    }
+
+    fn install(&self, created: &mut Created, name: FileName, draft: Draft, lease: &Arc<Lease>) -> Result<()> {
+        let observed = draft.observe()?;
+        draft.publish()?;
+        self.claim.waker.watch(&name, observed);
+        created.insert(name, Arc::downgrade(lease));
+        Ok(())
     }
 
     /// The caller holds `created`, so no two changes share a number.
@@ -127,7 +199,7 @@ impl Folder {
         self.mapping.store(folder_word::CHANGES, self.mapping.load(folder_word::CHANGES).wrapping_add(1));
     }
 
-    fn created(&self) -> MutexGuard<'_, HashMap<FileName, Weak<Lease>>> {
+    fn created(&self) -> MutexGuard<'_, Created> {
         self.created.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,7 +4,8 @@ mod files;
 mod folder;
 mod shard;
 mod table;
+mod waker;
 
 pub use folder::Folder;
 pub use shard::ShardWriter;
-pub use table::TableWriter;
+pub use table::{Prepared, TableWriter};

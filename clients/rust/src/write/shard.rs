@@ -17,7 +17,7 @@ pub struct ShardWriter {
 }
 
 impl ShardWriter {
-    pub(super) fn create(dir: &Path, name: &FileName, run: u64, lease: Arc<Lease>) -> Result<Self> {
+    pub(super) fn create(dir: &Path, name: &FileName, run: u64, lease: Arc<Lease>) -> Result<(Self, Draft)> {
         let path = name.path(dir);
         let draft = Draft::create(dir, name)?;
         let previous = Opened::open(&path, Role::Shard).and_then(|old| old.map());
@@ -28,8 +28,7 @@ impl ShardWriter {
         // Carried over, so that a run without events does not lose the number.
         writer.set_visible(previous_event_id);
         writer.beat();
-        draft.publish()?;
-        Ok(writer)
+        Ok((writer, draft))
     }
 
     /// The last visible event of an earlier run, or 0. A run that was killed may have published rows of later ones.

@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::sync::Arc;
 
 use super::files::Draft;
@@ -7,7 +6,7 @@ use crate::Schema;
 use crate::error::Result;
 use crate::format::names::FileName;
 use crate::format::table::{Description, Layout};
-use crate::format::table_word;
+use crate::format::{state, table_word};
 use crate::ring::{Geometry, Ring};
 use crate::sys::Mapping;
 
@@ -19,12 +18,31 @@ pub struct TableWriter {
     _lease: Arc<Lease>,
 }
 
+/// The file of a generation that readers cannot see yet. Dropping it removes the file.
+pub struct Prepared {
+    pub(super) name: FileName,
+    pub(super) shard: u8,
+    pub(super) description: Description,
+    pub(super) draft: Draft,
+    /// The one that its writer holds.
+    pub(super) lease: Arc<Lease>,
+    /// Keeps the temporary name from being used again.
+    pub(super) _reservation: Arc<Lease>,
+}
+
 impl TableWriter {
-    pub(super) fn create(dir: &Path, name: &FileName, description: &Description, lease: Arc<Lease>) -> Result<Self> {
-        let draft = Draft::create(dir, name)?;
+    pub(super) fn create(prepared: &Prepared) -> Result<Self> {
+        let Prepared { description, draft, lease, .. } = prepared;
         let mapping = draft.fill(&description.encode(), description.layout.file_bytes)?;
-        draft.publish()?;
-        Ok(Self { mapping, geometry: description.layout.geometry, rows_written: 0, _lease: lease })
+        Ok(Self { mapping, geometry: description.layout.geometry, rows_written: 0, _lease: Arc::clone(lease) })
+    }
+
+    /// Goes on in `next`, from [`Folder::prepare`](super::Folder::prepare), and returns the writer that this was.
+    /// Call it between two messages. It makes no system call, but dropping the old writer does.
+    #[must_use = "the old writer is to be dropped on a cold thread"]
+    pub fn switch_to(&mut self, next: Self) -> Self {
+        self.mapping.store(table_word::STATE, state::REPLACED);
+        std::mem::replace(self, next)
     }
 
     /// The size of the table's file; `u64::MAX` if it is beyond counting.
@@ -47,6 +65,8 @@ impl TableWriter {
 
 impl Drop for TableWriter {
     fn drop(&mut self) {
-        self.mapping.store(table_word::CLOSED, 1);
+        if self.mapping.load(table_word::STATE) == state::OPEN {
+            self.mapping.store(table_word::STATE, state::CLOSED);
+        }
     }
 }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use bytemuck::{Zeroable, bytes_of, cast_slice};
+use bytemuck::Zeroable;
 use tempfile::tempdir;
 use tickwell_tables::rows::{self, Header, Instrument, InstrumentStatus, flags, instrument_id};
 use tickwell_tables::write::{Folder, ShardWriter, TableWriter};
@@ -16,7 +16,7 @@ fn start_statuses(dir: &Path) -> (ShardWriter, TableWriter) {
 fn publish_status(table: &mut TableWriter, valid: u8, trading: u64, flags: u32) {
     let status =
         InstrumentStatus { header: Header { instrument: INSTRUMENT, valid, flags, ..Header::default() }, trading };
-    table.publish(cast_slice(bytes_of(&status)), Some(0));
+    table.publish(words(&status), Some(0));
 }
 
 #[test]
@@ -55,12 +55,14 @@ fn a_bare_symbol_is_found_only_when_one_venue_has_it() {
         let header = Header { instrument: instrument_id(venue, symbol), ..Header::default() };
         let row = Instrument { header, venue: Text::new(venue), symbol: Text::new(symbol), ..Instrument::zeroed() };
         let mut table = folder.table(rows::INSTRUMENTS, shard, &Instrument::schema(), 1, 3).unwrap();
-        table.publish(cast_slice(bytes_of(&row)), Some(1));
+        table.publish(words(&row), Some(1));
     }
     let tables = Tables::open(dir.path()).unwrap();
     assert_eq!(tables.instruments().unwrap().len(), 3);
     assert_eq!(tables.find("ETH-USDT").unwrap(), instrument_id("okx", "ETH-USDT"));
     assert_eq!(tables.find("bybit:BTCUSDT").unwrap(), instrument_id("bybit", "BTCUSDT"));
+    assert_eq!(tables.instrument(instrument_id("okx", "ETH-USDT")).unwrap().name(), "okx:ETH-USDT");
+    assert_fails(tables.instrument(5), "cannot find the instrument `5`");
     assert_fails(tables.find("BTCUSDT"), "it may be binance:BTCUSDT or bybit:BTCUSDT");
     assert_fails(tables.find("okx:BTCUSDT"), "cannot find the instrument `okx:BTCUSDT`");
 }

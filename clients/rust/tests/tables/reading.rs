@@ -1,5 +1,5 @@
 use tempfile::tempdir;
-use tickwell_tables::Poll::{Missed, Row};
+use tickwell_tables::Poll::{Empty, Missed, Row};
 use tickwell_tables::{Start, Tables, WriterState};
 
 use crate::support::*;
@@ -96,4 +96,36 @@ fn a_writer_without_a_heartbeat_is_hung_until_it_beats_again() {
     assert_eq!(reader.last_known(INSTRUMENT).unwrap().map(number_of), Some(1));
     server.shards[0].beat();
     assert_eq!((tables.writer(), latest(&mut reader, INSTRUMENT)), (WriterState::Alive, Some(1)));
+}
+
+#[test]
+fn a_filter_passes_over_other_instruments_but_not_over_a_loss() {
+    let dir = tempdir().unwrap();
+    let mut server = Server::start(dir.path(), 1, 4);
+    let mut reader = reader(dir.path(), Start::Newest);
+    reader.only(&[30, 10]);
+    for (number, instrument) in (0..).zip([10, 20, 20, 10, 20, 30]) {
+        server.tables[0].publish(&row(instrument, number), None);
+    }
+    assert_eq!(drain(&mut reader), [Missed(2), Row(3), Row(5)]);
+}
+
+#[test]
+fn a_chunk_ends_where_the_buffer_is_full_or_rows_were_lost() {
+    let dir = tempdir().unwrap();
+    let mut server = Server::start(dir.path(), 2, 4);
+    let mut reader = reader(dir.path(), Start::Newest);
+    assert_fails(reader.read_chunk(&mut [0; 14]), "into 112 bytes: a row takes 120");
+    let mut chunk = || {
+        let mut buffer = [0; 3 * 15 + 14];
+        let polled = reader.read_chunk(&mut buffer).unwrap();
+        polled.map(|count| buffer.chunks(15).take(count).map(number_of).collect::<Vec<_>>())
+    };
+    server.publish(0, 0..4);
+    server.publish(1, 100..106);
+    assert_eq!(chunk(), Row(vec![0, 1, 2]));
+    assert_eq!(chunk(), Missed(2));
+    assert_eq!(chunk(), Row(vec![3, 102, 103]));
+    assert_eq!(chunk(), Row(vec![104, 105]));
+    assert_eq!(chunk(), Empty);
 }

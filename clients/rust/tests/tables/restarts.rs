@@ -2,7 +2,7 @@ use tempfile::tempdir;
 use tickwell_tables::Poll::{Missed, Restarted, Row};
 use tickwell_tables::rows::Quote;
 use tickwell_tables::write::Folder;
-use tickwell_tables::{Row as _, Start};
+use tickwell_tables::{Restart, Row as _, Start};
 
 use crate::support::*;
 
@@ -18,6 +18,7 @@ fn the_old_generation_is_drained_before_the_new_one_starts() {
     new.publish(0, 10..13);
     assert_eq!(latest(&mut reader, INSTRUMENT), Some(12), "latest does not wait for the log");
     assert_eq!(drain(&mut reader), [Row(1), Row(2), Restarted, Missed(1), Row(11), Row(12)]);
+    assert_eq!(reader.last_restart(), Restart { new_run: true, new_columns: false });
 }
 
 #[test]
@@ -68,8 +69,7 @@ fn a_row_is_never_given_under_the_wrong_schema() {
     let mut server = Server::start(dir.path(), 1, 4);
     let mut reader = reader(dir.path(), Start::Newest);
     server.tables.clear();
-    let mut wider = Quote::schema();
-    wider.push_f64("extra", None);
+    let wider = wider();
     let mut table = server.folder.table(TABLE, 0, &wider, 4, 1).unwrap();
     table.publish(&[INSTRUMENT; 16], Some(0));
 
@@ -77,6 +77,7 @@ fn a_row_is_never_given_under_the_wrong_schema() {
     assert_eq!(*reader.schema(), Quote::schema());
     assert_eq!(reader.poll().unwrap(), Restarted);
     assert_eq!(*reader.schema(), wider);
+    assert_eq!(reader.last_restart(), Restart { new_run: false, new_columns: true });
     assert_eq!(reader.poll().unwrap(), Row(&[INSTRUMENT; 16][..]));
     assert_eq!(reader.latest(INSTRUMENT).unwrap(), Some(&[INSTRUMENT; 16][..]));
 }

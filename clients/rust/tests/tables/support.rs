@@ -3,13 +3,13 @@ use std::time::{Duration, Instant};
 
 use tickwell_tables::rows::Quote;
 use tickwell_tables::write::{Folder, ShardWriter, TableWriter};
-use tickwell_tables::{Poll, Reader, Result, Row, Start, Tables};
+use tickwell_tables::{Poll, Reader, Result, Row, Schema, Start, Tables};
 
 pub const TABLE: &str = "quotes";
 pub const INSTRUMENT: u64 = 7;
 
 /// Only there to turn a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A quote-sized row in which every word after the instrument depends on `number`, so that a torn one shows.
 pub fn row(instrument: u64, number: u64) -> [u64; 15] {
@@ -50,18 +50,24 @@ impl Server {
     }
 }
 
+pub fn words<T: Row>(row: &T) -> &[u64] {
+    bytemuck::cast_slice(std::slice::from_ref(row))
+}
+
+/// The quote's schema with one more column.
+pub fn wider() -> Schema {
+    let mut schema = Quote::schema();
+    schema.push_f64("extra", None);
+    schema
+}
+
 pub fn reader(dir: &Path, start: Start) -> Reader {
     Tables::open(dir).unwrap().reader(TABLE, start).unwrap()
 }
 
 /// The next poll, with a row's number in place of the row.
 pub fn poll(reader: &mut Reader) -> Poll<u64> {
-    match reader.poll().unwrap() {
-        Poll::Row(words) => Poll::Row(number_of(words)),
-        Poll::Empty => Poll::Empty,
-        Poll::Missed(count) => Poll::Missed(count),
-        Poll::Restarted => Poll::Restarted,
-    }
+    reader.poll().unwrap().map(number_of)
 }
 
 pub fn drain(reader: &mut Reader) -> Vec<Poll<u64>> {
