@@ -32,10 +32,14 @@ pub enum Kind {
     Subscribed,
     /// These streams have been given up for silent.
     Stale,
+    /// Something that the appliance has done, for `feed_events`.
+    Note,
+    /// The payload is how many inputs are missing here.
+    Gap,
 }
 
 impl Kind {
-    const NAMES: [(Kind, &str); 11] = [
+    const NAMES: [(Kind, &str); 13] = [
         (Kind::Recv, "recv"),
         (Kind::Open, "open"),
         (Kind::Close, "close"),
@@ -47,6 +51,8 @@ impl Kind {
         (Kind::Listings, "listings"),
         (Kind::Subscribed, "subscribed"),
         (Kind::Stale, "stale"),
+        (Kind::Note, "note"),
+        (Kind::Gap, "gap"),
     ];
 
     fn named(name: &str) -> Option<Self> {
@@ -70,6 +76,11 @@ pub struct Line<'a> {
 }
 
 impl Line<'_> {
+    /// How many event ids it stands for.
+    pub fn event_ids(&self) -> u64 {
+        if self.kind == Kind::Gap { self.payload.parse::<u32>().map_or(1, |count| count.max(1).into()) } else { 1 }
+    }
+
     /// Writes the line and its newline. The payload must hold none.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{}\t{}\t{}\t{}\t{}", self.recv_time, self.venue, self.connection, self.kind.name(), self.payload)

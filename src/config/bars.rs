@@ -44,7 +44,7 @@ pub fn read(root: &Section, feeds: &[Feed], plan: &mut Plan) {
         };
         let per_instrument = per_instrument(&section, feeds).into_iter().map(own_rule).collect();
         let table = plan.add_bar_table(&name);
-        plan.rules.bars.push(BarTable { table, rule, per_instrument });
+        plan.rules.bars.push(BarTable { table, name, rule, per_instrument });
         section.finish();
     }
 }

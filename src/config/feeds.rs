@@ -32,13 +32,14 @@ pub fn read(root: &Section, shards: usize, folder: &Path) -> (Vec<Feed>, Vec<Ven
         let (subscription, settings) =
             (subscription(&section, venue.traits()), settings(&section, venue.traits(), folder));
         shared[index.unwrap_or(0)].read(&section);
+        let name = name(&section, venue.traits().name, &feeds);
         let fixed_shard = section.get("shard", whole(0..=shards - 1));
         for shard in 0..shards {
             let here = symbols.iter().zip(spread..).filter(|(_, place)| fixed_shard.unwrap_or(place % shards) == shard);
             let symbols: Vec<_> = here.map(|(symbol, _)| symbol.clone()).collect();
             if !symbols.is_empty() {
                 let subscription = Subscription { symbols, ..subscription.clone() };
-                feeds.push(Feed { venue, subscription, settings: settings.clone(), shard });
+                feeds.push(Feed { name: name.clone(), venue, subscription, settings: settings.clone(), shard });
             }
         }
         spread += symbols.len();
@@ -46,6 +47,22 @@ pub fn read(root: &Section, shards: usize, folder: &Path) -> (Vec<Feed>, Vec<Ven
     }
     let rules = VENUES.iter().zip(shared).map(|(venue, shared)| shared.apply(*venue, &mut feeds)).collect();
     (feeds, rules)
+}
+
+/// By default its venue, and from that venue's second feed on with a number: `okx`, `okx-2`.
+fn name(section: &Section, venue: &str, earlier: &[Feed]) -> String {
+    let is_free = |name: &String| earlier.iter().all(|feed| feed.name != *name);
+    let named = section.get("name", |value| match string(value)?.to_owned() {
+        name if !(1..=32).contains(&name.len())
+            || name.contains(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)) =>
+        {
+            Err("a feed's name is 1 to 32 letters, digits, `_` and `-`".into())
+        }
+        name if !is_free(&name) => Err("another feed has this name".into()),
+        name => Ok(name),
+    });
+    let numbered = (2..).map(|number| format!("{venue}-{number}"));
+    named.or_else(|| std::iter::once(venue.to_owned()).chain(numbered).find(is_free)).unwrap_or_default()
 }
 
 impl Shared {

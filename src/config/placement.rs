@@ -92,7 +92,7 @@ pub fn gather(root: &Section, feeds: &mut Vec<Feed>, plan: &Plan) {
 fn connects_alike(a: &Feed, b: &Feed) -> bool {
     let settings = |feed: &Feed| {
         let subscription = Subscription { symbols: Vec::new(), ..feed.subscription.clone() };
-        (feed.venue.traits().name, subscription, feed.settings.clone())
+        (feed.name.clone(), subscription, feed.settings.clone())
     };
     settings(a) == settings(b)
 }

@@ -28,6 +28,11 @@ impl Budget {
         Self { limit: limit.map_or(Limit { amount: u32::MAX, per: 0 }, share_of), ledger: Arc::default() }
     }
 
+    /// Keeps what has been spent.
+    pub fn set_share(&mut self, limit: Option<Limit>, share: f64) {
+        self.limit = Self::new(limit, share).limit;
+    }
+
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }

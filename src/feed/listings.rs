@@ -12,6 +12,7 @@ const REFRESH_EVERY: i64 = MINUTE;
 /// A venue that pages without end is not believed.
 const MAX_PAGES: usize = 1000;
 
+#[derive(Default)]
 pub struct Listings {
     symbols: Vec<String>,
     first_pages: Vec<RestCall>,
@@ -23,23 +24,22 @@ pub struct Listings {
     backoff: Backoff,
     /// From the last whole round.
     pub known: Option<BTreeMap<String, Listing>>,
+    /// A round has ended since the symbols were set.
+    pub is_current: bool,
     pub has_failed: bool,
 }
 
 impl Listings {
-    pub fn new(symbols: Vec<String>, first_pages: Vec<RestCall>) -> Self {
-        let (calls, gathered, backoff) = (first_pages.clone(), BTreeMap::new(), Backoff::default());
-        Self {
-            symbols,
-            first_pages,
-            calls,
-            pages: 0,
-            gathered,
-            under_way: false,
-            backoff,
-            known: None,
-            has_failed: false,
-        }
+    /// Begins a round at once, whose result is passed on even if it is not new. No call may be under way.
+    pub fn ask_for(&mut self, symbols: Vec<String>, first_pages: Vec<RestCall>) {
+        let mut known = self.known.take();
+        known.iter_mut().for_each(|known| known.retain(|symbol, _| symbols.contains(symbol)));
+        *self = Self { symbols, calls: first_pages.clone(), first_pages, known, ..Self::default() };
+    }
+
+    /// Passes on the result of the next round even if it is not new.
+    pub fn repeat(&mut self) {
+        self.is_current = false;
     }
 
     /// The URL of the next page, if it is due and the budget allows it.
@@ -65,7 +65,8 @@ impl Listings {
         }
         (self.calls, self.pages, self.backoff) = (self.first_pages.clone(), 0, Backoff::until(now + REFRESH_EVERY));
         let gathered = Some(std::mem::take(&mut self.gathered));
-        std::mem::replace(&mut self.known, gathered) != self.known
+        let was_current = std::mem::replace(&mut self.is_current, true);
+        std::mem::replace(&mut self.known, gathered) != self.known || !was_current
     }
 
     /// Until the list is known, every symbol is taken to be on it.

@@ -4,6 +4,7 @@
 mod backoff;
 mod budget;
 mod keepalive;
+mod layout;
 mod listings;
 mod socket;
 mod supervisor;
@@ -22,6 +23,8 @@ pub use supervisor::Supervisor;
 /// What one shard takes from one venue.
 #[derive(Clone)]
 pub struct Feed {
+    /// What `pause` and `resume` know it by. The parts of a feed on several shards have the same.
+    pub name: String,
     pub venue: &'static dyn Venue,
     pub subscription: Subscription,
     pub settings: Settings,
@@ -44,9 +47,22 @@ pub struct Settings {
     pub extra_roots: Vec<CertificateDer<'static>>,
 }
 
+impl PartialEq for Feed {
+    fn eq(&self, other: &Self) -> bool {
+        (self.venue.traits().name, &self.name, self.shard) == (other.venue.traits().name, &other.name, other.shard)
+            && (&self.subscription, &self.settings) == (&other.subscription, &other.settings)
+    }
+}
+
 impl Feed {
     pub fn instrument(&self, symbol: &str) -> InstrumentName {
         InstrumentName { venue: self.venue.traits().name.to_owned(), symbol: symbol.to_owned() }
+    }
+
+    /// Whether a connection that was opened for one will do for the other.
+    fn dials_like(&self, other: &Self) -> bool {
+        let settings = Settings { budget_share: other.settings.budget_share, ..self.settings.clone() };
+        self.subscription.ws_url == other.subscription.ws_url && settings == other.settings
     }
 
     pub fn instruments(&self) -> impl Iterator<Item = InstrumentName> {
@@ -67,6 +83,7 @@ pub enum Action {
     Close {
         feed: usize,
         connection: u32,
+        reason: &'static str,
     },
     /// Something for the core to know.
     Input {

@@ -20,6 +20,9 @@ pub struct SocketState {
     pub socket: Socket,
     links: Vec<Link>,
     dialling: bool,
+    /// It has never been dialled.
+    pub is_new: bool,
+    pub is_paused: bool,
     pub backoff: Backoff,
     /// How often it has been left without any connection.
     pub outages: u32,
@@ -41,7 +44,16 @@ struct Link {
 
 impl SocketState {
     pub fn new(feed: usize, socket: Socket) -> Self {
-        Self { feed, socket, links: Vec::new(), dialling: false, backoff: Backoff::default(), outages: 0 }
+        Self {
+            feed,
+            socket,
+            links: Vec::new(),
+            dialling: false,
+            is_new: true,
+            is_paused: false,
+            backoff: Backoff::default(),
+            outages: 0,
+        }
     }
 
     pub fn is_up(&self) -> bool {
@@ -55,11 +67,11 @@ impl SocketState {
     pub fn wants_connection(&self, feed: &Feed, now: i64) -> bool {
         let lasting = self.links.iter().filter(|link| now < link.retires_at).count();
         let has_room = self.links.len() < 2 * feed.settings.connections;
-        !self.dialling && now >= self.backoff.due && lasting < feed.settings.connections && has_room
+        !self.dialling && !self.is_paused && now >= self.backoff.due && lasting < feed.settings.connections && has_room
     }
 
     pub fn dial(&mut self) {
-        self.dialling = true;
+        (self.dialling, self.is_new) = (true, false);
     }
 
     pub fn dial_failed(&mut self, now: i64, random: &mut fastrand::Rng) {
@@ -104,6 +116,30 @@ impl SocketState {
         }
     }
 
+    pub fn connections(&self) -> impl Iterator<Item = u32> {
+        self.links.iter().map(|link| link.number)
+    }
+
+    /// Has its connections replaced, each without a break.
+    pub fn retire_all(&mut self, now: i64) {
+        self.links.iter_mut().for_each(|link| link.retires_at = link.retires_at.min(now));
+    }
+
+    /// Becomes `socket`. Its connections leave the streams that that lacks, and join the new ones that are `listed`.
+    pub fn change(&mut self, socket: Socket, feed: &Feed, listed: impl Fn(&str) -> bool) {
+        let old = std::mem::replace(&mut self.socket, socket).streams;
+        let missing_in = |these: &[Stream], those: &[Stream]| -> Vec<_> {
+            those.iter().filter(|stream| !these.contains(stream) && listed(&stream.symbol)).cloned().collect()
+        };
+        let (left, joined) = (missing_in(&self.socket.streams, &old), missing_in(&old, &self.socket.streams));
+        for link in &mut self.links {
+            link.pending.retain(|stream| !left.contains(stream));
+            let farewells = feed.venue.messages(&feed.subscription, &left, false);
+            link.outbox.extend(farewells.into_iter().map(|text| (text, Vec::new())));
+        }
+        self.subscribe(&joined, feed);
+    }
+
     pub fn resubscribe(&mut self, stream: &Stream) {
         for link in self.links.iter_mut().filter(|link| !link.closing && !link.pending.contains(stream)) {
             link.pending.push(stream.clone());
@@ -124,12 +160,13 @@ impl SocketState {
             (self.feed, self.links.iter().filter(|link| !link.closing).count() > feed.settings.connections);
         for link in self.links.iter_mut().filter(|link| !link.closing) {
             // Where two race and one is still being replaced, the other is not left alone.
-            if now >= link.retires_at
+            let is_replaced = now >= link.retires_at
                 && settled > 0
-                && (settled >= feed.settings.connections || std::mem::take(&mut spare))
-            {
-                link.closing = true;
-                actions.push_back(Action::Close { feed: index, connection: link.number });
+                && (settled >= feed.settings.connections || std::mem::take(&mut spare));
+            if is_replaced || self.is_paused {
+                (link.closing, link.retires_at) = (true, link.retires_at.min(now));
+                let reason = if self.is_paused { "paused" } else { "replaced" };
+                actions.push_back(Action::Close { feed: index, connection: link.number, reason });
             } else {
                 link.send(index, feed, shared, now, actions);
             }

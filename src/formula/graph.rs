@@ -10,7 +10,8 @@ use tickwell_tables::Schema;
 
 use super::lanes::{Bank, LANES};
 use super::math::finite;
-use super::program::{Memory, NodeInfo, Output, Program};
+use super::program::{NodeInfo, Output, Program};
+use super::state::Memory;
 use super::steps::{Kernel, Stateful, Stateless, Step, Tracker, Tracking};
 
 /// One number for each row. It is finite or null, never infinite.
@@ -34,6 +35,7 @@ pub struct Graph {
     batches: HashMap<TypeId, Vec<usize>>,
     /// For each kind of bank, the steps that have a free lane.
     unfilled_banks: HashMap<TypeId, Vec<(usize, usize)>>,
+    memories: Vec<Memory>,
     pub program: Program,
     /// The place among the results of the feature that is being added.
     pub user: usize,
@@ -59,6 +61,7 @@ impl Graph {
         let ([node], new) = self.intern(&value.to_string(), &[], 0);
         if new {
             self.program.constants.push((node.word, value));
+            self.remember(node, None);
         }
         Node { constant: Some(value), ..node }
     }
@@ -136,7 +139,7 @@ impl Graph {
         node.most_bytes = node.bytes;
         let results: [Node; O] = self.intern(label, &inputs, 0).0;
         let lane = word..word + (B::LANE_WORDS - 1) * LANES + 1;
-        self.program.memories.push(Memory { fingerprint: results[0].fingerprint, words: block, lane, store: None });
+        self.keep(id, Memory { fingerprint: results[0].fingerprint, words: block, lane, store: None });
         results
     }
 
@@ -173,7 +176,7 @@ impl Graph {
                 }
             }
             let refreshed = timed.into_iter().filter_map(|id| nodes[id].step).collect();
-            Output { node: (node.id, node.result), word: node.word, refreshed }
+            Output { node: (node.id, node.result), word: node.word, fingerprint: node.fingerprint, refreshed }
         };
         self.program.outputs = outputs.iter().map(output).collect();
         let words: Vec<_> = outputs.iter().map(|node| node.word).collect();
@@ -181,6 +184,8 @@ impl Graph {
         let is_run = |four: &[usize; LANES]| four.iter().copied().eq(four[0]..four[0] + LANES);
         self.program.output_fours = fours.iter().map(|four| (is_run(four), *four)).collect();
         self.program.output_rest = rest.to_vec();
+        self.memories.sort_by_key(|memory| memory.fingerprint);
+        self.program.memories = self.memories.into();
         self.program
     }
 
@@ -193,13 +198,19 @@ impl Graph {
         let ([node], new) = self.intern(label, inputs, 0);
         if new {
             self.program.nodes[node.id].is_timed = inputs.iter().any(|input| self.program.nodes[input.id].is_timed);
+            self.remember(node, None);
             self.schedule(Stateless { compute, word: node.word });
         }
         node
     }
 
-    fn remember(&mut self, Node { word, fingerprint, .. }: Node, store: Option<usize>) {
-        self.program.memories.push(Memory { fingerprint, words: word..self.program.words, lane: 0..0, store });
+    fn remember(&mut self, Node { id, word, fingerprint, .. }: Node, store: Option<usize>) {
+        self.keep(id, Memory { fingerprint, words: word..self.program.words, lane: 0..0, store });
+    }
+
+    fn keep(&mut self, id: usize, memory: Memory) {
+        self.program.nodes[id].fingerprint = memory.fingerprint;
+        self.memories.push(memory);
     }
 
     /// The last batch that has an input of the newest node.

@@ -22,6 +22,7 @@ mod program;
 mod reduce;
 mod scope;
 mod sorted;
+mod state;
 mod steps;
 mod timed;
 mod window;
@@ -34,8 +35,9 @@ pub use describe::Operation;
 pub use functions::{function_names, is_function};
 pub use imports::{Import, Source};
 pub use nearest::nearest;
-pub use program::{Overflow, Program, State};
+pub use program::{Overflow, Program};
 pub use reduce::{Partial, Reduce};
+pub use state::State;
 
 /// One feature, as configured.
 #[derive(Clone, Debug, PartialEq)]

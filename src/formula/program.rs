@@ -1,26 +1,15 @@
-//! A compiled list of steps, and the state that it keeps for one instrument.
+//! A compiled list of steps, which takes an instrument's state from row to row.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::ops::Range;
+use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
-use serde::{Deserialize, Serialize};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::history::Store;
 use super::imports::Import;
 use super::lanes::LANES;
+use super::state::{Aligned, Memory, State};
 use super::steps::{Batch, Turn, span};
-
-/// Where a stateful node keeps its results and what it remembers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Memory {
-    pub fingerprint: u128,
-    pub words: Range<usize>,
-    /// Of these it has the first, and then one in every [`LANES`].
-    pub lane: Range<usize>,
-    pub store: Option<usize>,
-}
 
 /// A node's place among the nodes, and which of its results is meant.
 pub(super) type Link = (usize, usize);
@@ -28,6 +17,8 @@ pub(super) type Link = (usize, usize);
 #[derive(Default)]
 pub(super) struct NodeInfo {
     pub label: String,
+    /// That of its first result, which names its [`Memory`].
+    pub fingerprint: u128,
     pub result_names: &'static [&'static str],
     pub inputs: Vec<Link>,
     /// Of its first result.
@@ -48,6 +39,7 @@ pub(super) struct NodeInfo {
 pub(super) struct Output {
     pub node: Link,
     pub word: usize,
+    pub fingerprint: u128,
     /// The steps that bring it up to a later time.
     pub refreshed: Vec<(usize, usize)>,
 }
@@ -60,7 +52,8 @@ pub struct Program {
     pub(super) nodes: Vec<NodeInfo>,
     pub(super) words: usize,
     pub(super) constants: Vec<(usize, f64)>,
-    pub(super) memories: Vec<Memory>,
+    /// One for each node, in order of fingerprint.
+    pub(super) memories: Arc<[Memory]>,
     /// As they are before any row, with no memory yet.
     pub(super) stores: Vec<Store>,
     pub(super) store_bytes: usize,
@@ -73,33 +66,6 @@ pub struct Program {
     pub(super) valid_byte: Option<usize>,
     /// Where the input has `event_time`, in words.
     pub(super) time_word: Option<usize>,
-}
-
-/// Words that are aligned for vector instructions.
-#[derive(Clone, Copy, Debug, Pod, Zeroable, Serialize, Deserialize)]
-#[repr(C, align(32))]
-struct Aligned([f64; LANES]);
-
-/// What a [`Program`] remembers of one instrument's rows. Save it in a format that keeps every bit of an `f64`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct State {
-    words: Vec<Aligned>,
-    stores: Vec<Store>,
-    memories: Vec<Memory>,
-    now: i64,
-    is_valid: bool,
-}
-
-impl State {
-    /// The highest `event_time` so far.
-    pub fn now(&self) -> i64 {
-        self.now
-    }
-
-    /// There has been a row, and the last one was valid.
-    pub fn is_valid(&self) -> bool {
-        self.is_valid
-    }
 }
 
 /// A duration window that has more rows than it may keep, and is null until the excess has left it.
@@ -125,33 +91,12 @@ impl Program {
             batch.initialise(words);
         }
         let stores = self.stores.iter().map(Store::allocated).collect();
-        State { words: aligned, stores, memories: self.memories.clone(), now: 0, is_valid: false }
-    }
-
-    /// A state for this program from that of any other. Subexpressions that both have go on; the rest start afresh.
-    pub fn carry_over(&self, old: &State) -> State {
-        let saved: HashMap<_, _> = old.memories.iter().map(|memory| (memory.fingerprint, memory)).collect();
-        let mut state = State { now: old.now, ..self.new_state() };
-        let (new_words, old_words): (&mut [f64], &[f64]) = (cast_slice_mut(&mut state.words), cast_slice(&old.words));
-        for Memory { fingerprint, words, lane, store } in &self.memories {
-            let Some(memory) = saved.get(fingerprint).filter(|memory| memory.words.len() == words.len()) else {
-                continue;
-            };
-            let places = words.clone().chain(lane.clone().step_by(LANES));
-            let old_places = memory.words.clone().chain(memory.lane.clone().step_by(LANES));
-            for (place, &word) in places.zip(old_places.map_while(|place| old_words.get(place))) {
-                new_words[place] = word;
-            }
-            if let Some((store, remembered)) = store.zip(memory.store.and_then(|store| old.stores.get(store))) {
-                state.stores[store] = remembered.clone();
-            }
-        }
-        state
+        State::new(aligned, stores, self.memories.clone())
     }
 
     /// The memory that one instrument's [`State`] starts with.
     pub fn state_bytes(&self) -> usize {
-        self.words * size_of::<f64>() + size_of_val(self.memories.as_slice()) + self.store_bytes
+        self.words * size_of::<f64>() + self.store_bytes
     }
 
     /// The same, with every duration window at its bound.
@@ -191,13 +136,14 @@ impl Program {
         } else {
             self.batches.iter().for_each(|batch| batch.skip(words, &mut turn));
             out.fill(f64::NAN);
+            state.is_carried = false;
         }
         turn.has_overflow
     }
 
     /// A feature's latest value, with its duration windows moved on to `time`. No later result depends on this call.
     pub fn read_at(&self, state: &mut State, feature: usize, time: i64) -> f64 {
-        if !state.is_valid {
+        if !state.is_valid && !state.carries(self.nodes[self.outputs[feature].node.0].fingerprint) {
             return f64::NAN;
         }
         let mut turn = Turn { row: &[], now: time.max(state.now), stores: &mut state.stores, has_overflow: false };
@@ -211,6 +157,11 @@ impl Program {
     /// What [`Program::run`] expects after the input's own columns, in this order.
     pub fn imports(&self) -> &[Import] {
         &self.imports
+    }
+
+    /// Equal for features that compute the same, in any program.
+    pub fn fingerprint(&self, feature: usize) -> u128 {
+        self.outputs[feature].fingerprint
     }
 
     /// Whether a feature changes as time passes between rows.

@@ -6,7 +6,7 @@ use super::aggregates::Aggregate;
 use super::aggregates::{Extremes, Shape, Spread, Total};
 use super::steps::{split, words_of};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reduce {
     First,
     Last,

@@ -59,6 +59,8 @@ impl Listing {
     pub const HALTED: &str = "halted";
     pub const UNLISTED: &str = "unlisted";
     pub const UNKNOWN: &str = "unknown";
+    /// No longer in the configuration.
+    pub const REMOVED: &str = "removed";
 
     pub const SPOT: &str = "spot";
     pub const PERPETUAL: &str = "perpetual";

@@ -39,20 +39,24 @@ pub enum MessageKind {
     Other,
     /// Time passing, and nothing else.
     Tick,
+    /// A change of configuration.
+    Reload,
 }
 
 impl MessageKind {
-    pub const ALL: [Self; 6] = [Self::Quote, Self::Trade, Self::Delta, Self::Snapshot, Self::Other, Self::Tick];
+    pub const ALL: [Self; 7] =
+        [Self::Quote, Self::Trade, Self::Delta, Self::Snapshot, Self::Other, Self::Tick, Self::Reload];
 
     pub fn name(self) -> &'static str {
-        ["quote", "trade", "delta", "snapshot", "other", "tick"][self as usize]
+        ["quote", "trade", "delta", "snapshot", "other", "tick", "reload"][self as usize]
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    /// Gives the next slot to an instrument. It comes before any other event of that slot.
-    Added(Box<InstrumentName>),
+    /// Gives an instrument the next slot, or the one that it had before a reload removed it. It comes before any other
+    /// event of that slot.
+    Added(Slot, Box<InstrumentName>),
     Listed(Slot, Box<Listing>),
     /// On the message's connection, as are the next four.
     Subscribed(Slot, Channel),
@@ -106,11 +110,13 @@ pub enum Event {
         count: u32,
     },
     Notice(Box<Notice>),
+    /// Inputs are missing, on any connection of any venue.
+    Interrupted,
     /// No more input will come.
     End,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Channel {
     Depth,
     Quotes,

@@ -1,3 +1,4 @@
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::capture::{Kind, Line};
@@ -42,7 +43,7 @@ impl Decoder {
     pub fn decode(&mut self, line: &Line, message: &mut Message) -> Result<(), UnknownVenue> {
         // Most lines are of the same venue as the one before.
         let index = match self.last_venue {
-            Some((name, index)) if std::ptr::eq(name, line.venue) || name == line.venue => index,
+            Some((name, index)) if name == line.venue => index,
             _ => self.change_venue(line.venue)?,
         };
         self.last_recv_time = line.recv_time;
@@ -57,6 +58,7 @@ impl Decoder {
         out.begin(line.kind == Kind::Recv);
         if line.kind != Kind::Recv || line.payload.len() > MAX_MESSAGE_BYTES {
             other_input(venue, line, &mut self.parser, &mut out);
+            self.next_event_id += line.event_ids() - 1;
         } else if let Err(Malformed(reason)) = venue.frame(line.payload, &mut self.parser, &mut out) {
             unreadable(venue, line.payload, reason, &mut out);
         }
@@ -67,6 +69,33 @@ impl Decoder {
         let index = venue::index_of(name).ok_or_else(|| UnknownVenue(name.to_owned()))?;
         self.last_venue = Some((VENUES[usize::from(index)].traits().name, index));
         Ok(index)
+    }
+
+    pub fn next_event_id(&self) -> u64 {
+        self.next_event_id
+    }
+
+    pub fn last_recv_time(&self) -> i64 {
+        self.last_recv_time
+    }
+
+    /// Makes `message` the one in which the later stages change their plan. It has no events.
+    pub fn begin_reload(&mut self, recv_time: i64, message: &mut Message) {
+        self.last_recv_time = recv_time;
+        self.begin(0, 0, message);
+        message.envelope.kind = MessageKind::Reload;
+    }
+
+    /// Takes these instruments from now on. Those that are new come with the next input from their venue.
+    pub fn want(&mut self, wanted: &[Wanted]) {
+        let mut ids: HashSet<_> = wanted.iter().map(|it| it.name.id()).collect();
+        self.instruments.keep_only(&mut ids);
+        self.waiting = wanted.iter().filter(|it| ids.contains(&it.name.id())).cloned().collect();
+    }
+
+    /// The id of each instrument, and whether its trades are aggregated.
+    pub(super) fn kinds_of_trades(&self) -> impl Iterator<Item = (u64, bool)> {
+        self.instruments.kinds_of_trades().chain(self.waiting.iter().map(|it| (it.name.id(), it.aggregated_trades)))
     }
 
     pub fn end(&mut self, message: &mut Message) {
@@ -117,6 +146,12 @@ fn other_input(venue: &dyn Venue, line: &Line, parser: &mut Parser, out: &mut Ou
         Kind::Failed => out.notice(None, EventKind::Failed, format!("{:.220}", line.payload)),
         Kind::Refused => unreadable(venue, second, first, out),
         Kind::Recv => unreadable(venue, line.payload, &venue::oversized(line.payload.len() as u64), out),
+        Kind::Note => out.notice(None, EventKind::Notice, format!("{:.220}", line.payload)),
+        Kind::Gap => {
+            out.instruments.forget_all_numbers();
+            out.notice(None, EventKind::Gap, format!("{:.20} inputs are missing from the recording", line.payload));
+            out.message.events.push(Event::Interrupted);
+        }
         Kind::Sent => {}
     }
 }

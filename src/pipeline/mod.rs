@@ -1,10 +1,12 @@
 //! The deterministic core: decode, state and features. It does no I/O and reads no clock, so that a live run, a
 //! replay and a benchmark that get the same inputs give the same rows.
 
+mod change;
 mod decoder;
 mod feature_plan;
 mod features;
 mod plan;
+mod saved;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,17 +14,19 @@ use crate::capture::Line;
 use crate::market::{Message, Request};
 use crate::state::{Rows, State};
 use crate::venue::Wanted;
+pub use change::Change;
 pub use decoder::{Decoder, UnknownVenue};
 pub use feature_plan::FeatureTable;
-pub use features::Features;
+pub use features::{Change as FeatureChange, Features};
 pub use plan::{Plan, Table};
+pub use saved::BadState;
 
 /// The three stages, called one after another.
 #[derive(Serialize, Deserialize)]
 pub struct Core {
     pub decoder: Decoder,
-    state: State,
-    features: Features,
+    pub state: State,
+    pub features: Features,
     #[serde(skip)]
     message: Message,
     #[serde(skip)]
@@ -42,6 +46,13 @@ impl Core {
     pub fn new(wanted: Vec<Wanted>) -> Self {
         let (state, features, message, output) = Default::default();
         Self { decoder: Decoder::new(wanted, 1), state, features, message, output }
+    }
+
+    /// It takes the instruments of `change` and no others.
+    pub fn start(change: Change, first_event_id: u64) -> Self {
+        let mut core = Self { decoder: Decoder::new(Vec::new(), first_event_id), ..Self::new(Vec::new()) };
+        core.adopt(change);
+        core
     }
 
     #[inline]
@@ -65,12 +76,23 @@ impl Core {
         &mut self.output
     }
 
-    /// Everything that [`Core::restore`] needs to carry on, under the same plan, as if it had never stopped.
-    pub fn save(&self) -> postcard::Result<Vec<u8>> {
-        postcard::to_stdvec(self)
+    /// Gives the last rows of what `change` does away with, which are rows of the `old` plan, and goes over to the new
+    /// one. A tick for each venue must follow: it brings the new instruments, and shows the books anew where need be.
+    pub fn reload(&mut self, old: &Plan, change: Change, recv_time: i64) -> &mut Output {
+        self.decoder.begin_reload(recv_time, &mut self.message);
+        let Output { rows: [rows, feature_rows], requests } = &mut self.output;
+        requests.clear();
+        self.state.retire(&old.rules, &change.state, &self.message.envelope, rows);
+        self.features.apply(old, rows, feature_rows);
+        self.adopt(change);
+        &mut self.output
     }
 
-    pub fn restore(saved: &[u8]) -> postcard::Result<Self> {
-        postcard::from_bytes(saved)
+    /// Goes over to another plan without a row or an event id.
+    pub fn adopt(&mut self, mut change: Change) {
+        self.decoder.want(&change.wanted);
+        self.state.adopt(&change.plan.rules, &mut change.state);
+        self.features.adopt(change.features);
+        while self.features.settle_some().is_none() {}
     }
 }

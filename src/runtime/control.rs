@@ -127,7 +127,7 @@ impl Control {
                         continue;
                     }
                     Action::Send { feed, connection, text } => (feed, Command::Send { connection, text }),
-                    Action::Close { feed, connection } => (feed, Command::Close { connection }),
+                    Action::Close { feed, connection, .. } => (feed, Command::Close { connection }),
                     Action::Input { feed, connection, kind, payload } => {
                         (feed, Command::Input { venue: venue.traits().name, connection, kind, payload })
                     }

@@ -70,6 +70,10 @@ impl ChannelState {
         self.carriers[1..].contains(&Some(connection))
     }
 
+    pub fn carriers(&self) -> impl Iterator<Item = u32> + use<> {
+        self.carriers.into_iter().flatten()
+    }
+
     pub fn is_carried(&self) -> bool {
         self.carriers[0].is_some()
     }

@@ -6,10 +6,10 @@ use tickwell_tables::rows::{ConsolidatedQuote, Header, InstrumentStatus};
 
 use super::emit::{Emit, When};
 use super::instrument::Instrument;
-use super::{INSTRUMENT_STATUS, TableId};
+use super::{INSTRUMENT_STATUS, Rules, TableId};
 use crate::market::{Decimal, EventKind, InstrumentName, Mix, Slot};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GroupRule {
     pub name: InstrumentName,
     pub members: Vec<InstrumentName>,
@@ -19,10 +19,13 @@ pub struct GroupRule {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Group {
-    slot: Slot,
+    /// `None` until the group itself has been added.
+    slot: Option<Slot>,
     members: Vec<Slot>,
     /// The venues' lists show that the members differ in a way that the group does not allow.
     refused: bool,
+    /// Its members' listings have been checked against each other.
+    is_checked: bool,
     /// As last published: the bid, the ask, and the number of safe members.
     shown: ([Option<Best>; 2], u64),
 }
@@ -38,11 +41,25 @@ impl Group {
     /// Takes note of a new instrument, and says whether it is a member.
     pub fn meet(&mut self, rule: &GroupRule, name: &InstrumentName, slot: Slot) -> bool {
         if *name == rule.name {
-            self.slot = slot;
+            self.slot = Some(slot);
         }
         let is_member = rule.members.contains(name);
-        self.members.extend(is_member.then_some(slot));
+        if let (true, Err(place)) = (is_member, self.members.binary_search(&slot)) {
+            self.members.insert(place, slot);
+        }
         is_member
+    }
+
+    /// Goes on from the group of an earlier plan that had the same name.
+    pub fn inherit(&mut self, old: &[Self]) {
+        if let Some(old) = old.iter().find(|old| old.slot == self.slot) {
+            (self.shown, self.refused) = (old.shown, old.refused);
+        }
+    }
+
+    /// Its next row is invalid.
+    pub fn dissolve(&mut self) {
+        self.members.clear();
     }
 
     /// Checks the members' listings against each other.
@@ -57,11 +74,15 @@ impl Group {
                 format_args!("group {group} mixes {one} with {other}, and `mix` lacks \"{aspect}\""),
             );
         }
-        self.refused = conflict.is_some();
+        (self.refused, self.is_checked) = (conflict.is_some(), true);
     }
 
     /// Publishes the group's row, if a member's change has changed it.
     pub fn update(&mut self, rule: &GroupRule, instruments: &[Instrument], when: When, emit: &mut Emit) {
+        let Some(slot) = self.slot else { return };
+        if !self.is_checked {
+            self.check(rule, instruments, emit);
+        }
         let (mut best, mut members): ([Option<Best>; 2], u64) = Default::default();
         for &member in self.members.iter().filter(|_| !self.refused) {
             let instrument = &instruments[member as usize];
@@ -82,7 +103,7 @@ impl Group {
         if before == self.shown {
             return;
         }
-        (emit.slot, emit.common.instrument) = (Some(self.slot), instruments[self.slot as usize].id);
+        (emit.slot, emit.common.instrument) = (Some(slot), instruments[slot as usize].id);
         // Members that lag are left out, so the group never does.
         let header = Header { valid: (members > 0).into(), ..emit.header(when) };
         let header = Header { flags: header.flags & !tickwell_tables::rows::flags::LAGGING, ..header };
@@ -116,5 +137,13 @@ fn row(header: Header, best: [Option<Best>; 2], members: u64, instruments: &[Ins
         best_ask_instrument: ask.2,
         best_bid_venue: bid.3,
         best_ask_venue: ask.3,
+    }
+}
+
+/// Makes an instrument a member of the groups that name it, and gives a group its slot.
+pub fn join_groups(instrument: &mut Instrument, slot: Slot, groups: &mut [Group], rules: &Rules) {
+    instrument.groups.clear();
+    for (place, (group, rule)) in groups.iter_mut().zip(&rules.groups).enumerate() {
+        instrument.groups.extend(group.meet(rule, &instrument.name, slot).then_some(place));
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod bars;
 mod book;
+mod change;
 mod channel;
 mod clock;
 mod emit;
@@ -21,6 +22,8 @@ use tickwell_tables::rows::{Header, flags};
 use crate::market::{Envelope, Event, MILLISECOND, MINUTE, Message, Request, SECOND, Sizing};
 use bars::BarTable;
 pub use book::BookRules;
+pub use change::Change;
+use change::{Differences, Prepared};
 use emit::Emit;
 pub use emit::feed_event;
 use feed::Feed;
@@ -77,6 +80,8 @@ pub struct State {
     venues: Vec<usize>,
     /// By slot.
     instruments: Vec<Instrument>,
+    /// Made ahead of time for instruments that are about to be added.
+    prepared: Prepared,
     /// As in the rules.
     groups: Vec<Group>,
 }
@@ -94,14 +99,14 @@ impl State {
                 turn.take(message);
             }
         }
-        let ending = matches!(message.events.last(), Some(Event::End));
+        let concerns_all = matches!(message.events.last(), Some(Event::Interrupted | Event::End));
         for place in 0..self.venues.len() {
             let venue = self.venues[place];
-            let is_due = |feed: &mut Feed| ending || feed.clock.read(envelope.recv_time) >= feed.deadline;
+            let is_due = |feed: &mut Feed| concerns_all || feed.clock.read(envelope.recv_time) >= feed.deadline;
             if self.feeds[venue].as_mut().is_some_and(is_due)
                 && let Some(mut turn) = self.turn(venue, rules, envelope, rows, requests)
             {
-                turn.run_timers(ending);
+                turn.run_timers(message.events.last());
             }
         }
     }
@@ -140,6 +145,7 @@ impl State {
             feed,
             venue: venue as u8,
             instruments: &mut self.instruments,
+            prepared: &mut self.prepared,
             groups: &mut self.groups,
             rules,
             emit,

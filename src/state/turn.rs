@@ -5,10 +5,10 @@ use tickwell_tables::rows::flags;
 use super::book::{Stamp, Update};
 use super::emit::Emit;
 use super::feed::Feed;
-use super::groups::Group;
+use super::groups::{Group, join_groups};
 use super::instrument::Instrument;
 use super::quotes::{QuoteUpdate, Source};
-use super::{Rules, UNTIMED_LEAD};
+use super::{Prepared, Rules, UNTIMED_LEAD};
 use crate::market::{BookUpdate, Envelope, Event, EventKind, GROUP_VENUE, InstrumentName, Message, Request, Slot};
 
 /// Silence is noticed within this share of `stale_after`.
@@ -18,6 +18,7 @@ pub struct Turn<'a> {
     pub feed: &'a mut Feed,
     pub venue: u8,
     pub instruments: &'a mut Vec<Instrument>,
+    pub prepared: &'a mut Prepared,
     pub groups: &'a mut Vec<Group>,
     pub rules: &'a Rules,
     pub emit: Emit<'a>,
@@ -135,7 +136,7 @@ impl Turn<'_> {
             Event::Liquidation(slot, ref order) => {
                 self.with(slot, |it, emit| it.liquidation(order, place, rules, emit))
             }
-            Event::Added(ref name) => self.add(name),
+            Event::Added(slot, ref name) => self.add(slot, name),
             Event::Listed(slot, ref listing) => {
                 self.with(slot, |instrument, emit| instrument.listed(listing, book, emit));
                 for &group in &self.instruments[slot as usize].groups {
@@ -171,16 +172,18 @@ impl Turn<'_> {
                     None => report(&mut self.emit),
                 }
             }
-            Event::Quote { .. } | Event::Trade(..) | Event::Delta { .. } | Event::End => {}
+            Event::Quote { .. } | Event::Trade(..) | Event::Delta { .. } | Event::Interrupted | Event::End => {}
         }
     }
 
-    fn add(&mut self, name: &InstrumentName) {
-        let (slot, venue) = (self.instruments.len() as Slot, (name.venue != GROUP_VENUE).then_some(self.venue));
-        let instrument = self.instruments.push_mut(Instrument::new(name, venue, self.rules));
+    fn add(&mut self, slot: Slot, name: &InstrumentName) {
+        let new = || Instrument::new(name, (name.venue != GROUP_VENUE).then_some(self.venue), self.rules);
+        let mut instrument = self.prepared.remove(&name.id()).map_or_else(new, |prepared| *prepared);
         self.groups.resize_with(self.rules.groups.len(), Group::default);
-        for (place, (group, rule)) in self.groups.iter_mut().zip(&self.rules.groups).enumerate() {
-            instrument.groups.extend(group.meet(rule, name, slot).then_some(place));
+        join_groups(&mut instrument, slot, self.groups, self.rules);
+        match self.instruments.get_mut(slot as usize) {
+            Some(former) => *former = instrument,
+            None => self.instruments.push(instrument),
         }
     }
 
@@ -201,18 +204,22 @@ impl Turn<'_> {
     }
 
     #[inline(never)]
-    pub fn run_timers(&mut self, ending: bool) {
+    pub fn run_timers(&mut self, last_event: Option<&Event>) {
         let (rules, venue) = (self.rules, &self.rules.venues[usize::from(self.venue)]);
+        if matches!(last_event, Some(Event::Interrupted)) {
+            self.with_each(|instrument, emit| instrument.interrupted(rules, emit));
+        }
         self.feed.on_time(&mut self.emit);
+        let has_venue_time = self.feed.clock.has_sample();
         self.follow_lag();
         let checks_silence = self.feed.silence_checks.has_turned(venue.stale_after / SILENCE_CHECKS, &mut self.emit);
         self.with_each(|instrument, emit| {
-            instrument.on_time(rules, emit);
+            instrument.on_time(has_venue_time, rules, emit);
             if checks_silence {
                 instrument.check_silence(venue, emit);
             }
         });
-        if ending {
+        if matches!(last_event, Some(Event::End)) {
             self.with_each(Instrument::end);
             self.feed.report_skips(&mut self.emit);
         }
@@ -221,7 +228,7 @@ impl Turn<'_> {
 
     /// Runs `work` with rows going to one instrument, and then publishes what follows from it.
     #[inline(always)]
-    fn with<T>(&mut self, slot: Slot, work: impl FnOnce(&mut Instrument, &mut Emit) -> T) -> T {
+    pub fn with<T>(&mut self, slot: Slot, work: impl FnOnce(&mut Instrument, &mut Emit) -> T) -> T {
         let (instrument, emit) = (&mut self.instruments[slot as usize], &mut self.emit);
         (emit.slot, emit.common.instrument, emit.sizing) = (Some(slot), instrument.id, instrument.sizing);
         (emit.decimals, emit.quoted) = ([0; 2], None);
@@ -242,7 +249,7 @@ impl Turn<'_> {
         }
     }
 
-    fn with_each(&mut self, mut work: impl FnMut(&mut Instrument, &mut Emit)) {
+    pub fn with_each(&mut self, mut work: impl FnMut(&mut Instrument, &mut Emit)) {
         for slot in 0..self.instruments.len() {
             if self.instruments[slot].venue == Some(self.venue) {
                 self.with(slot as Slot, &mut work);

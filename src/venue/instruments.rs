@@ -1,4 +1,4 @@
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::text::TimeParser;
@@ -18,6 +18,8 @@ pub struct Instruments {
     pub(super) takes_all: bool,
     pub(super) venues: [VenueInstruments; super::VENUES.len()],
     pub(super) slots: Vec<Known>,
+    /// The ids and slots of instruments that a reload has removed.
+    pub(super) removed: Vec<(u64, Slot)>,
     #[serde(skip)]
     pub(super) slots_before_frame: Option<usize>,
     /// The last number seen on each connection, where the venue numbers all of a connection's messages.
@@ -41,6 +43,7 @@ pub(super) struct VenueInstruments {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Known {
+    pub id: u64,
     pub prefers_aggregated: bool,
     /// Keeps single fills and aggregated trades out of one series, where an input holds both. It is settled by a
     /// subscription to the preferred kind, or else by the first trade.
@@ -58,6 +61,31 @@ const RECENT_BITS: u32 = 10;
 impl Instruments {
     pub fn new(takes_all: bool) -> Self {
         Self { takes_all, ..Self::default() }
+    }
+
+    /// Takes no instruments from now on but those with the ids `wanted`, and leaves in that set those yet to be added.
+    pub fn keep_only(&mut self, wanted: &mut HashSet<u64>) {
+        let removed_before = self.removed.len();
+        for (known, slot) in self.slots.iter().zip(0..) {
+            if !self.removed[..removed_before].contains(&(known.id, slot)) && !wanted.remove(&known.id) {
+                self.removed.push((known.id, slot));
+            }
+        }
+        for venue in self.venues.iter_mut().filter(|_| self.removed.len() > removed_before) {
+            venue.slots.retain(|_, slot| self.removed[removed_before..].iter().all(|entry| entry.1 != *slot));
+            venue.recent.clear();
+        }
+        self.takes_all = false;
+    }
+
+    /// Messages may have been missed on every connection.
+    pub fn forget_all_numbers(&mut self) {
+        self.message_numbers.clear();
+    }
+
+    /// The id of each instrument whose trades are settled, and whether they are aggregated.
+    pub fn kinds_of_trades(&self) -> impl Iterator<Item = (u64, bool)> {
+        self.slots.iter().map(|known| (known.id, known.aggregated.unwrap_or(known.prefers_aggregated)))
     }
 }
 

@@ -96,7 +96,7 @@ pub struct Subscription {
     pub liquidations: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stream {
     pub symbol: String,
     pub channel: Channel,

@@ -59,19 +59,23 @@ impl Output<'_> {
         None
     }
 
-    /// Gives the next slot to a group, or to an instrument of the message's venue.
+    /// Gives a slot to a group, or to an instrument of the message's venue.
     pub fn add(&mut self, Wanted { name, aggregated_trades }: Wanted) -> Slot {
-        let slot = self.instruments.slots.len() as Slot;
+        let (id, Instruments { slots, removed, .. }) = (name.id(), &mut *self.instruments);
         let known =
-            Known { prefers_aggregated: aggregated_trades, aggregated: None, contract_size: None, window: None };
-        self.instruments.slots.push(known);
+            Known { id, prefers_aggregated: aggregated_trades, aggregated: None, contract_size: None, window: None };
+        let slot = removed.extract_if(.., |entry| entry.0 == id).next().map_or(slots.len() as Slot, |entry| entry.1);
+        match slots.get_mut(slot as usize) {
+            Some(former) => *former = known,
+            None => slots.push(known),
+        }
         let listing = if name.venue == GROUP_VENUE {
             Listing { kind: GROUP_VENUE.to_owned(), ..Listing::blank(Listing::TRADING) }
         } else {
             self.venue().slots.insert(name.symbol.as_bytes().into(), slot);
             self.venue().listings.get(&name.symbol).cloned().unwrap_or(Listing::blank(Listing::UNKNOWN))
         };
-        self.message.events.push(Event::Added(Box::new(name)));
+        self.message.events.push(Event::Added(slot, Box::new(name)));
         self.describe(slot, listing);
         slot
     }
@@ -117,7 +121,7 @@ impl Output<'_> {
     fn take_back_events(&mut self) {
         let events = &mut self.message.events;
         // What stays announces the configured instruments, which come with their venue's first message.
-        events.retain(|event| matches!(event, Event::Added(_) | Event::Listed(..)));
+        events.retain(|event| matches!(event, Event::Added(..) | Event::Listed(..)));
         if let Some(first) = self.instruments.slots_before_frame.filter(|&first| first < self.instruments.slots.len()) {
             events.truncate(events.len() - 2 * self.instruments.slots.drain(first..).count());
             self.venue().forget_from(first as Slot);

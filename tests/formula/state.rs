@@ -52,7 +52,7 @@ fn a_restored_state_gives_the_same_bits() {
     let (unbroken, restarted) = (program(&formulas), program(&formulas));
     let (mut state, mut restored) = (unbroken.new_state(), restarted.new_state());
     for ((x, y), ms) in noise(1, 100, 0.1).into_iter().zip(noise(2, 100, 0.1)).zip(0..) {
-        restored = postcard::from_bytes(&postcard::to_stdvec(&restored).unwrap()).unwrap();
+        restored = rmp_serde::from_slice(&rmp_serde::to_vec_named(&restored).unwrap()).unwrap();
         let bits =
             |program: &Program, state: &mut State| step::<5>(program, state, &row_at(ms, x, y)).map(f64::to_bits);
         assert_eq!(bits(&restarted, &mut restored), bits(&unbroken, &mut state));
@@ -67,7 +67,22 @@ fn a_changed_program_keeps_the_state_of_unchanged_subexpressions() {
         step::<3>(&old, &mut state, &row(x, 10.));
     }
     let new = program(&["2 * cumsum(x)", "rolling_std(y + x, 3)", "rolling_mean(x + y, 2)", "lag(x, 1)"]);
-    assert_exact("reloaded", &step::<4>(&new, &mut new.carry_over(&state), &row(4., 10.)), &[20., 1., NULL, NULL]);
+    assert_exact("reloaded", &step::<4>(&new, &mut carried_over(&new, &state), &row(4., 10.)), &[20., 1., NULL, NULL]);
+}
+
+#[test]
+fn until_the_next_row_other_tables_read_the_unchanged_features_and_null_for_the_new() {
+    let (old, new) = (program(&["x + y", "cumsum(x)"]), program(&["x * y", "cumsum(y)", "cumsum(x)", "y + x"]));
+    let mut state = old.new_state();
+    step::<2>(&old, &mut state, &row(3., 10.));
+    let mut carried = carried_over(&new, &state);
+    assert_exact("read", &[0, 1, 2, 3].map(|feature| new.read_at(&mut carried, feature, 0)), &[NULL, NULL, 3., 13.]);
+}
+
+fn carried_over(new: &Program, old: &State) -> State {
+    let mut state = new.new_state();
+    state.inherit(&mut old.clone());
+    state
 }
 
 #[test]
@@ -84,7 +99,7 @@ fn a_window_carries_on_in_another_lane_of_another_bank() {
     let (old, new) = (program(&kept), program(&[others, kept].concat()));
     let (mut state, xs) = (old.new_state(), noise(1, 80, 0.1));
     xs[..40].iter().zip(0..).for_each(|(&x, ms)| _ = step::<4>(&old, &mut state, &row_at(ms, x, 1.)));
-    let mut carried = new.carry_over(&state);
+    let mut carried = carried_over(&new, &state);
     for (&x, ms) in xs[40..].iter().zip(40..) {
         let row = row_at(ms, x, 1.);
         assert_exact("carried", &step::<8>(&new, &mut carried, &row)[4..], &step::<4>(&old, &mut state, &row));

@@ -1,16 +1,18 @@
 //! The last stage: the state's rows in, a row of features for each out.
 
+mod change;
 mod reduction;
 mod series;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use tickwell_tables::rows::{Bar, Header, Instrument, flags};
+use tickwell_tables::rows::{Bar, Header, flags};
 
 use super::{FeatureTable, Plan};
 use crate::formula::{Import, Overflow, Source};
-use crate::market::{EventKind, InstrumentName, Slot};
+use crate::market::{EventKind, Slot};
 use crate::state::{FEED_EVENTS, INSTRUMENTS, Place, Rows, feed_event};
+pub use change::Change;
 use series::Series;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -19,12 +21,18 @@ pub struct Features {
     instruments: Vec<Tracked>,
     /// By instrument id.
     slots: HashMap<u64, usize>,
+    /// Made ahead of time for instruments that are about to be added, by id.
+    prepared: HashMap<u64, Vec<Series>>,
+    /// The last change of plan, until it has been handed back.
+    #[serde(skip)]
+    change: Option<Change>,
     #[serde(skip)]
     scratch: Scratch,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Tracked {
+    id: u64,
     venue: String,
     /// By place in [`Plan::features`].
     series: Vec<Series>,
@@ -45,17 +53,14 @@ impl Features {
     #[inline]
     pub fn apply(&mut self, plan: &Plan, rows: &mut Rows, out: &mut Rows) {
         out.clear();
-        if plan.features.is_empty() {
-            return;
-        }
         let waits = |place: Place| plan.features_of(place.table).is_some_and(|(_, table)| table.reads_at_time_close);
         if plan.reads_at_time_close {
             self.scratch.time_bars.extend(rows.iter().filter(|&(_, place, _)| waits(place)).map(|(offset, ..)| offset));
             self.scratch.time_bars.reverse();
         }
         for (offset, place, row) in rows.iter() {
-            if place.table == INSTRUMENTS && place.slot == Some(self.instruments.len() as Slot) {
-                self.add(plan, &bytemuck::cast_slice(row)[0]);
+            if let (INSTRUMENTS, Some(slot)) = (place.table, place.slot) {
+                self.meet(plan, slot as usize, &bytemuck::cast_slice(row)[0]);
             }
             let Some((index, table)) = plan.features_of(place.table) else { continue };
             if table.reads_at_time_close {
@@ -111,6 +116,9 @@ impl Features {
         if header.has(flags::BACKFILLED) && !table.is_bars {
             self.scratch.values.fill(f64::NAN);
         } else {
+            if self.instruments[slot].series[index].is_unsettled {
+                self.settle(slot, index);
+            }
             let series = &mut self.instruments[slot].series[index];
             let program = table.program(series.own_program);
             series.before_row(table, row);
@@ -134,16 +142,19 @@ impl Features {
 
     /// Makes the scratch row: `row`, and then the value of each import.
     fn gather(&mut self, plan: &Plan, imports: &[Import], slot: usize, reader: usize, row: &[u64]) {
-        let longer = &mut self.scratch.row;
-        longer.clear();
-        longer.extend_from_slice(row);
+        self.scratch.row.clear();
+        self.scratch.row.extend_from_slice(row);
         for (number, import) in imports.iter().enumerate() {
             let other = self.instruments[slot].series[reader].others[number];
             let source = other.map_or(Some(slot), |id| self.slots.get(&id).copied());
             let Some((slot, index)) = source.zip(plan.tables[import.table].features) else {
-                import.push_null(longer);
+                import.push_null(&mut self.scratch.row);
                 continue;
             };
+            if self.instruments[slot].series[index].is_unsettled {
+                self.settle(slot, index);
+            }
+            let longer = &mut self.scratch.row;
             let (table, series) = (&plan.features[index], &mut self.instruments[slot].series[index]);
             match &import.source {
                 Source::Column(column) => match series.last_valid_row() {
@@ -163,7 +174,7 @@ impl Features {
     fn report(&mut self, table: &FeatureTable, index: usize, slot: usize, input: &Header, out: &mut Rows) {
         let header =
             Header { flags: input.flags & (flags::LAGGING | flags::TIME_ESTIMATED), valid: 0, complete: 0, ..*input };
-        let (Tracked { venue, series }, place) =
+        let (Tracked { venue, series, .. }, place) =
             (&self.instruments[slot], Place { table: FEED_EVENTS, slot: Some(slot as Slot), is_latest: true });
         for Overflow { feature, window, most_rows } in
             table.program(series[index].own_program).overflows(&series[index].state)
@@ -173,14 +184,6 @@ impl Features {
             out.push(place, bytemuck::cast_slice(&[feed_event(header, venue, EventKind::Overflow, 1, detail)]), &[]);
         }
         self.scratch.has_events = true;
-    }
-
-    #[cold]
-    fn add(&mut self, plan: &Plan, instrument: &Instrument) {
-        let name = InstrumentName { venue: instrument.venue.to_string(), symbol: instrument.symbol.to_string() };
-        let series = plan.features.iter().map(|table| Series::new(plan, table, &name)).collect();
-        self.slots.insert(name.id(), self.instruments.len());
-        self.instruments.push(Tracked { venue: name.venue, series });
     }
 }
 

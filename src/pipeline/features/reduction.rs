@@ -17,8 +17,8 @@ const MAX_INTERVALS: i64 = 1 << 17;
 
 #[derive(Serialize, Deserialize)]
 pub enum Reduction {
-    /// The ticks since the last threshold bar.
-    ByArrival(Partial),
+    /// The ticks since the last threshold bar, unless some of them came before this did.
+    ByArrival(Option<Partial>),
     ByTime(Intervals),
     /// `last` of a feature that changes between ticks. For time bars, it has the values at the ends that ticks have passed.
     AtClose(Option<Intervals>),
@@ -32,6 +32,8 @@ pub struct Intervals {
     kept: VecDeque<(i64, Partial)>,
     /// Earlier intervals are done with. Keeping only their later ticks would give a wrong value.
     floor: i64,
+    /// The interval of the next tick may have had others before this began.
+    begins_late: bool,
 }
 
 impl Reduction {
@@ -40,7 +42,16 @@ impl Reduction {
             _ if is_timed && reduce == Reduce::Last => Self::AtClose(rule.map(|rule| Intervals::new(rule, 0))),
             // A late trade can make the first row of an interval that had none.
             Some(rule) => Self::ByTime(Intervals::new(rule, rule.lateness)),
-            None => Self::ByArrival(Partial::default()),
+            None => Self::ByArrival(Some(Partial::default())),
+        }
+    }
+
+    /// It has not seen all the ticks of the bar under way, so that bar gets null.
+    pub fn begin_late(&mut self) {
+        match self {
+            Self::ByArrival(partial) => *partial = None,
+            Self::ByTime(intervals) => intervals.begins_late = true,
+            Self::AtClose(_) => {}
         }
     }
 
@@ -59,16 +70,16 @@ impl Reduction {
     #[inline(always)]
     pub fn add(&mut self, reduce: Reduce, time: i64, value: f64) {
         match self {
-            Self::ByArrival(partial) => reduce.add(partial, value),
+            Self::ByArrival(Some(partial)) => reduce.add(partial, value),
             Self::ByTime(intervals) => intervals.add(reduce, time, value),
-            Self::AtClose(_) => {}
+            Self::ByArrival(None) | Self::AtClose(_) => {}
         }
     }
 
     /// `last` is the time of the latest tick.
     pub fn close(&mut self, reduce: Reduce, bar: &Bar, last: i64, read_at: impl FnOnce(i64) -> f64) -> f64 {
         match self {
-            Self::ByArrival(partial) => reduce.result(std::mem::take(partial)),
+            Self::ByArrival(partial) => reduce.result(partial.replace(Partial::default()).unwrap_or_default()),
             Self::ByTime(intervals) => reduce.result(intervals.take(bar.open_time)),
             Self::AtClose(None) => read_at(bar.close_time),
             Self::AtClose(Some(intervals)) => {
@@ -83,7 +94,13 @@ impl Reduction {
 impl Intervals {
     fn new(rule: TimeRule, lateness: i64) -> Self {
         let most = ((rule.grace + MAX_HELD + lateness) / rule.interval + 3).min(MAX_INTERVALS) as usize;
-        Self { length: rule.interval, most, kept: VecDeque::with_capacity(most.min(127) + 1), floor: 0 }
+        Self {
+            length: rule.interval,
+            most,
+            kept: VecDeque::with_capacity(most.min(127) + 1),
+            floor: 0,
+            begins_late: false,
+        }
     }
 
     fn start_of(&self, time: i64) -> i64 {
@@ -100,6 +117,11 @@ impl Intervals {
     }
 
     fn add_to_another(&mut self, reduce: Reduce, start: i64, value: f64) {
+        if std::mem::take(&mut self.begins_late) {
+            self.kept.clear();
+            self.floor = start + self.length;
+            return;
+        }
         let place = self.kept.binary_search_by_key(&start, |interval| interval.0).unwrap_or_else(|place| {
             self.kept.insert(place, (start, Partial::default()));
             place

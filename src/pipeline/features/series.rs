@@ -2,9 +2,11 @@ use serde::{Deserialize, Serialize};
 use tickwell_tables::rows::{Bar, Header, instrument_id};
 
 use super::reduction::Reduction;
-use crate::formula::{Import, State};
+use crate::formula::{Import, Reduce, State};
 use crate::market::InstrumentName;
 use crate::pipeline::{FeatureTable, Plan};
+use crate::state::TableId;
+use crate::state::bars::BarRule;
 
 /// What is kept of one table for one instrument.
 #[derive(Serialize, Deserialize)]
@@ -18,6 +20,27 @@ pub struct Series {
     last_row: Vec<u64>,
     /// In the order of the table's `reduced`.
     reductions: Vec<Reduction>,
+    input: Input,
+    /// For each reduction: its feature's fingerprint, and how that is reduced to which bars.
+    reduced: Vec<(u128, Reduce, Input)>,
+    /// The plan has changed, and it has yet to take over from the series before it.
+    #[serde(skip)]
+    pub is_unsettled: bool,
+}
+
+/// What makes the rows of a table the same series under two plans.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Input {
+    name: String,
+    row_words: usize,
+    rule: Option<BarRule>,
+}
+
+impl Input {
+    fn new(plan: &Plan, id: TableId, instrument: &InstrumentName) -> Self {
+        let (table, rule) = (&plan.tables[usize::from(id)], plan.bar_table(id).map(|bars| bars.rule_of(instrument)));
+        Self { name: table.name.clone(), row_words: table.schema.row_words, rule }
+    }
 }
 
 impl Series {
@@ -32,6 +55,9 @@ impl Series {
         let reductions = table.reduced.iter().zip(table.columns..).map(|(&(bars, reduce), result)| {
             Reduction::new(plan.time_rule(bars, name), reduce, program.is_timed(result))
         });
+        let reduced = table.reduced.iter().zip(table.columns..);
+        let reduced =
+            reduced.map(|(&(bars, how), result)| (program.fingerprint(result), how, Input::new(plan, bars, name)));
         let row_words = if table.keeps_row { plan.tables[usize::from(table.input)].schema.row_words } else { 0 };
         Self {
             own_program,
@@ -39,7 +65,34 @@ impl Series {
             others: program.imports().iter().map(other).collect(),
             last_row: vec![0; row_words],
             reductions: reductions.collect(),
+            input: Input::new(plan, table.input, name),
+            reduced: reduced.collect(),
+            is_unsettled: false,
         }
+    }
+
+    /// Makes a new series go on from the one among `old` that had the same input, in all that the two share.
+    pub fn inherit(&mut self, old: &mut [Self]) {
+        self.is_unsettled = false;
+        self.reductions.iter_mut().for_each(Reduction::begin_late);
+        let Some(old) = old.iter_mut().find(|old| old.input == self.input) else { return };
+        self.state.inherit(&mut old.state);
+        if self.last_row.len() == old.last_row.len() {
+            std::mem::swap(&mut self.last_row, &mut old.last_row);
+        }
+        for (reduction, key) in self.reductions.iter_mut().zip(&self.reduced) {
+            if let Some(place) = old.reduced.iter().position(|other| other == key) {
+                // Taken out of the list, as two features can be the same.
+                old.reduced[place].0 = 0;
+                std::mem::swap(reduction, &mut old.reductions[place]);
+            }
+        }
+    }
+
+    /// Bars of `table` were published from ticks that this series has not seen.
+    pub fn skip_bars(&mut self, table: &FeatureTable, bars: TableId) {
+        let reductions = self.reductions.iter_mut().zip(&table.reduced);
+        reductions.filter(|(_, reduced)| reduced.0 == bars).for_each(|(reduction, _)| reduction.begin_late());
     }
 
     #[inline(always)]
@@ -63,7 +116,8 @@ impl Series {
     }
 
     pub fn last_valid_row(&self) -> Option<&[u64]> {
-        self.state.is_valid().then_some(&self.last_row)
+        // A series that has just begun to keep its rows has none yet.
+        (self.state.is_valid() && Header::of(&self.last_row).instrument != 0).then_some(&self.last_row)
     }
 
     /// What the program's `result` comes to for `bar`.

@@ -7,6 +7,7 @@ mod threshold;
 mod time;
 
 use serde::{Deserialize, Serialize};
+use tickwell_tables::rows::Bar;
 
 use super::TableId;
 use super::emit::Emit;
@@ -28,21 +29,22 @@ pub struct Print {
     pub log_return: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum BarRule {
     Time(TimeRule),
     Threshold(Counter, Limit),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Limit {
     Fixed(Decimal),
     Target(Target),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct BarTable {
     pub table: TableId,
+    pub name: String,
     pub rule: BarRule,
     pub per_instrument: Vec<(String, BarRule)>,
 }
@@ -58,13 +60,17 @@ impl BarTable {
 pub struct Bars {
     time: Vec<TimeBars>,
     threshold: Vec<ThresholdBars>,
+    /// The name and the rule of each table. Bars go on under another plan if that has the same.
+    tables: Vec<(TableId, String, BarRule)>,
 }
 
 impl Bars {
     pub fn new(tables: &[BarTable], instrument: &InstrumentName) -> Self {
         let mut bars = Self::default();
-        for rules @ BarTable { table, .. } in tables {
-            match rules.rule_of(instrument) {
+        for rules @ BarTable { table, name, .. } in tables {
+            let rule = rules.rule_of(instrument);
+            bars.tables.push((*table, name.clone(), rule));
+            match rule {
                 BarRule::Time(rule) => bars.time.push(TimeBars::new(*table, rule)),
                 BarRule::Threshold(counter, limit) => bars.threshold.push(ThresholdBars::new(*table, counter, limit)),
             }
@@ -97,6 +103,46 @@ impl Bars {
 
     pub fn on_time(&mut self, emit: &mut Emit) {
         self.time.iter_mut().for_each(|bars| bars.on_time(emit));
+    }
+
+    fn table_like(&self, name: &str, rule: &BarRule) -> Option<TableId> {
+        self.tables.iter().find(|own| own.2 == *rule && own.1 == name).map(|own| own.0)
+    }
+
+    /// Makes new bars go on from those of `old` that have the same name and rule.
+    pub fn inherit(&mut self, old: &mut Self) {
+        fn take<T>(new: &mut [T], old: &mut [T], [to, from]: [TableId; 2], table: fn(&mut T) -> &mut TableId) {
+            let place = |bars: &mut [T], id| bars.iter_mut().position(|bars| *table(bars) == id);
+            if let Some((new_place, old_place)) = place(new, to).zip(place(old, from)) {
+                std::mem::swap(&mut new[new_place], &mut old[old_place]);
+                (*table(&mut new[new_place]), *table(&mut old[old_place])) = (to, from);
+            }
+        }
+        for (table, name, rule) in &self.tables {
+            let Some(from) = old.table_like(name, rule) else { continue };
+            take(&mut self.time, &mut old.time, [*table, from], |bars| &mut bars.table);
+            take(&mut self.threshold, &mut old.threshold, [*table, from], |bars| &mut bars.table);
+        }
+    }
+
+    /// Flushes the bars that `next` does not go on with.
+    pub fn flush_unless_in(&mut self, next: &Self, emit: &mut Emit) {
+        for (table, ..) in self.tables.iter().filter(|(_, name, rule)| next.table_like(name, rule).is_none()) {
+            self.time.iter_mut().filter(|bars| bars.table == *table).for_each(|bars| bars.flush(emit));
+            self.threshold.iter_mut().filter(|bars| bars.table == *table).for_each(|bars| bars.flush(emit));
+        }
+    }
+
+    /// The appliance was down, so what is open is incomplete.
+    pub fn restarted(&mut self) {
+        self.time.iter_mut().for_each(TimeBars::restarted);
+        self.threshold.iter_mut().for_each(ThresholdBars::lost);
+    }
+
+    /// A run that was killed went on beyond this state, and published `bar`. Its trades must not be published again.
+    pub fn skip_past(&mut self, table: TableId, bar: &Bar) {
+        self.time.iter_mut().filter(|bars| bars.table == table).for_each(|bars| bars.skip_past(bar));
+        self.threshold.iter_mut().filter(|bars| bars.table == table).for_each(ThresholdBars::begin_bar);
     }
 
     /// Publishes the open bars, as incomplete.

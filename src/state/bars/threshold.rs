@@ -10,7 +10,7 @@ use crate::state::emit::{Emit, When};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ThresholdBars {
-    table: TableId,
+    pub table: TableId,
     counter: Counter,
     /// Unreachable until the first bar with a target has closed.
     threshold: Reading,
@@ -69,7 +69,13 @@ impl ThresholdBars {
         let header = Header { complete: self.complete.into(), ..emit.header(When::exactly(self.tally.last_time)) };
         let event_value = self.counter.signed(&self.count, self.reading);
         emit.row(self.table, &Bar { event_value, threshold, ..self.tally.row(header) });
-        (self.tally.trades, self.count, self.complete) = (0, Count::default(), true);
+        self.begin_bar();
+        self.complete = true;
+    }
+
+    #[inline]
+    pub fn begin_bar(&mut self) {
+        (self.tally.trades, self.count) = (0, Count::default());
         (self.reading, self.earlier_peak) = (Reading::ZERO, Reading::ZERO);
     }
 

@@ -33,7 +33,7 @@ struct TimeBar {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TimeBars {
-    table: TableId,
+    pub table: TableId,
     rule: TimeRule,
     /// For how long the venue may hold trades back.
     held: i64,
@@ -45,12 +45,29 @@ pub struct TimeBars {
     /// An interval that starts at or before this may lack trades.
     doubtful_until: i64,
     disconnected: bool,
+    has_restarted: bool,
+    /// The last of `closed` was flushed before its end, so a trade in its interval opens it again.
+    was_flushed: bool,
+    /// Earlier bars were published by a run of which this state knows nothing, so they cannot be revised.
+    known_from: i64,
 }
 
 impl TimeBars {
     pub fn new(table: TableId, rule: TimeRule) -> Self {
         let closed = VecDeque::with_capacity((rule.lateness / rule.interval + 3).min(64) as usize);
-        Self { table, rule, held: 0, open: None, closed, frontier: None, doubtful_until: 0, disconnected: false }
+        Self {
+            table,
+            rule,
+            held: 0,
+            open: None,
+            closed,
+            frontier: None,
+            doubtful_until: 0,
+            disconnected: false,
+            has_restarted: false,
+            was_flushed: false,
+            known_from: 0,
+        }
     }
 
     #[inline]
@@ -70,14 +87,21 @@ impl TimeBars {
 
     fn trade_in_another_interval(&mut self, print: &Print, held: i64, emit: &mut Emit) {
         let start = self.start_of(print.time);
+        if std::mem::take(&mut self.has_restarted) && self.disconnected {
+            self.doubtful_until = self.doubtful_until.max(print.time);
+        }
         // Any loss has been reported by now, so what is still open is as sound as `doubtful_until` says.
         (self.held, self.disconnected) = (held, false);
+        let was_flushed = std::mem::take(&mut self.was_flushed);
+        let reopened = self.closed.pop_back_if(|last| was_flushed && last.start == start);
         match self.frontier {
             None => self.doubtful_until = print.time,
+            Some(_) if reopened.is_some() => {}
             Some(frontier) if start < frontier => return self.late(start, print, emit),
             Some(_) => self.close_before(start, emit),
         }
-        let mut bar = self.new_bar(start, print.price);
+        let mut bar =
+            reopened.map_or(self.new_bar(start, print.price), |bar| TimeBar { revision: bar.revision + 1, ..bar });
         bar.tally.insert(print);
         (self.open, self.frontier) = (Some(bar), Some(start));
         emit.wake_at(self.closing_time(start));
@@ -114,6 +138,7 @@ impl TimeBars {
 
     fn close(&mut self, mut bar: TimeBar, emit: &mut Emit) {
         bar.complete &= !self.disconnected;
+        self.was_flushed = false;
         let forgotten = bar.start - self.rule.lateness - self.rule.interval;
         while self.closed.pop_front_if(|oldest| oldest.start < forgotten).is_some() {}
         self.closed.push_back(bar);
@@ -133,7 +158,7 @@ impl TimeBars {
     fn late(&mut self, start: i64, print: &Print, emit: &mut Emit) {
         let now = emit.clock.max(self.frontier.unwrap_or(0));
         let late_by = now - (start + self.rule.interval);
-        if self.rule.drop_late || late_by > self.rule.lateness {
+        if self.rule.drop_late || start < self.known_from || late_by > self.rule.lateness {
             let seconds = late_by as f64 / 1e9;
             return emit.report(
                 EventKind::Late,
@@ -162,7 +187,7 @@ impl TimeBars {
         }
         for place in self.closed.partition_point(|bar| bar.start + self.rule.interval <= from)..self.closed.len() {
             let bar = &mut self.closed[place];
-            if bar.complete && bar.start <= to {
+            if bar.complete && (self.known_from..=to).contains(&bar.start) {
                 (bar.complete, bar.revision) = (false, bar.revision + 1);
                 self.publish(place, emit);
             }
@@ -171,6 +196,22 @@ impl TimeBars {
 
     pub fn disconnected(&mut self) {
         self.disconnected = true;
+    }
+
+    pub fn restarted(&mut self) {
+        (self.disconnected, self.has_restarted) = (true, true);
+        self.open.iter_mut().for_each(|bar| bar.complete = false);
+    }
+
+    /// Takes `bar` for published, and all before it.
+    pub fn skip_past(&mut self, bar: &Bar) {
+        // Under an earlier rule it may have had another length.
+        let end = self.start_of(bar.close_time + self.rule.interval - 1);
+        if self.frontier < Some(end) {
+            self.closed.push_back(self.new_bar(end - self.rule.interval, bar.close));
+            (self.open, self.frontier) = (None, Some(end));
+        }
+        (self.known_from, self.was_flushed) = (self.frontier.unwrap_or(end), false);
     }
 
     pub fn on_time(&mut self, emit: &mut Emit) {
@@ -191,6 +232,7 @@ impl TimeBars {
     pub fn flush(&mut self, emit: &mut Emit) {
         if let Some(bar) = self.open.take() {
             self.close(TimeBar { complete: false, ..bar }, emit);
+            self.was_flushed = true;
         }
     }
 }

@@ -107,6 +107,9 @@ impl Instrument {
     pub(super) fn book_on_time(&mut self, rules: &BookRules, emit: &mut Emit) {
         self.check_behind(rules, emit);
         if let Some(book) = self.book.valid().filter(|_| !self.book.is_withheld()) {
+            if std::mem::take(&mut self.is_book_unshown) {
+                self.book_rows.loaded(book, self.book.stamp().update_id, emit.now(), rules, emit);
+            }
             self.book_rows.on_time(book, self.book.stamp().update_id, rules, emit);
         }
     }

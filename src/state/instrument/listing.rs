@@ -60,7 +60,7 @@ impl Instrument {
     }
 
     #[cold]
-    fn publish_listing(&mut self, emit: &mut Emit) {
+    pub(super) fn publish_listing(&mut self, emit: &mut Emit) {
         emit.note_decimals(self.decimals[0], self.decimals[1]);
         self.decimals = emit.decimals;
         let Some(listing) = &self.listing else { return };

@@ -2,6 +2,7 @@
 
 mod book;
 mod listing;
+mod succession;
 mod trades;
 
 use serde::{Deserialize, Serialize};
@@ -26,8 +27,10 @@ const INVALID_PATIENCE: i64 = 2 * MINUTE;
 pub struct Instrument {
     pub id: u64,
     pub name: InstrumentName,
-    /// `None` for a group.
+    /// `None` for a group, and once it has been removed.
     pub venue: Option<u8>,
+    /// A reload has removed it. It keeps its slot, in case it comes back.
+    pub is_removed: bool,
     pub sizing: Sizing,
     /// The places of the groups that it is a member of.
     pub groups: Vec<usize>,
@@ -45,6 +48,8 @@ pub struct Instrument {
     aggregated_trades: bool,
     book: SyncedBook,
     book_rows: BookRows,
+    /// The book's tables have changed, and have yet to get its rows.
+    is_book_unshown: bool,
     quotes: Quotes,
     tape: Tape,
     enricher: Enricher,
@@ -59,6 +64,7 @@ impl Instrument {
             id: name.id(),
             name: name.clone(),
             venue,
+            is_removed: false,
             sizing: Sizing::Base,
             groups: Vec::new(),
             listing: None,
@@ -72,6 +78,7 @@ impl Instrument {
             aggregated_trades: false,
             book: SyncedBook::new(venue.is_some_and(|venue| rules.venues[usize::from(venue)].snapshots_in_stream)),
             book_rows: BookRows::new(&rules.book),
+            is_book_unshown: false,
             quotes: Quotes::default(),
             tape: Tape::default(),
             enricher: Enricher::default(),
@@ -158,8 +165,12 @@ impl Instrument {
         }
     }
 
-    pub fn on_time(&mut self, rules: &Rules, emit: &mut Emit) {
+    /// Bars that a restart has carried over must not be closed by the local clock, so they wait for the venue's.
+    pub fn on_time(&mut self, has_venue_time: bool, rules: &Rules, emit: &mut Emit) {
         self.trades_on_time(emit);
+        if has_venue_time {
+            self.bars.on_time(emit);
+        }
         self.book_on_time(&rules.book, emit);
     }
 

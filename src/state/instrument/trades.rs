@@ -67,6 +67,5 @@ impl Instrument {
         if let Some((from, to)) = self.tape.settle_claim(emit) {
             self.bars.lost(from, to, emit);
         }
-        self.bars.on_time(emit);
     }
 }

@@ -117,6 +117,18 @@ impl Tape {
         }
     }
 
+    /// What a new run keeps: where the series stands. Trades that were held back count as missing again.
+    pub fn resumed(&self) -> Self {
+        let interrupted = self.interrupted.or(self.last.map(|last| last.1));
+        Self { last: self.last, repeats: self.repeats.clone(), interrupted, ..Self::default() }
+    }
+
+    /// A run that was killed went on beyond this state, and published this trade.
+    pub fn skip_past(&mut self, id: u64, time: i64) {
+        self.last = Some((id, self.last.map_or(time, |last| last.1.max(time))));
+        self.interrupted = Some(time);
+    }
+
     pub fn interrupt(&mut self) {
         self.interrupted = self.interrupted.or(self.last.map(|last| last.1));
     }

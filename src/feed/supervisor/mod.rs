@@ -1,5 +1,7 @@
 //! Decides which connections to open, what to send on them and which requests to make, within one venue's limits.
 
+mod change;
+
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use super::socket::SocketState;
 use super::{Action, Answer, Failure, Feed, Job, Task};
 use crate::capture::Kind;
 use crate::market::{Channel, Request, SECOND};
-use crate::venue::{RestCall, Stream};
+use crate::venue::{RestCall, Stream, Venue};
 
 /// Few, so that a `Retry-After` finds little already on its way.
 const MAX_UNDER_WAY: usize = 4;
@@ -21,11 +23,14 @@ const MAX_BACKFILLS: usize = 4096;
 
 /// Supervises all the feeds of one venue, whose limits they share.
 pub struct Supervisor {
+    venue: &'static dyn Venue,
     feeds: Arc<[Feed]>,
     requests: Budget,
     connections: Budget,
     messages: Budget,
     under_way: usize,
+    /// It starts no task, as a reload is waiting for those under way.
+    is_held: bool,
     listings: Listings,
     sockets: Vec<SocketState>,
     instruments: Vec<Instrument>,
@@ -55,48 +60,32 @@ struct Backfill {
 impl Supervisor {
     /// `feeds` is not empty, and all are of one venue. The first one's address serves the list of instruments.
     pub fn new(feeds: Arc<[Feed]>, seed: u64) -> Self {
-        let (venue, share) = (feeds[0].venue, feeds[0].settings.budget_share);
-        let (mut sockets, mut instruments, mut by_id) = (Vec::new(), Vec::<Instrument>::new(), HashMap::new());
-        for (index, feed) in feeds.iter().enumerate() {
-            for socket in venue.sockets(&feed.subscription) {
-                for Stream { symbol, channel } in &socket.streams {
-                    let place = *by_id.entry(feed.instrument(symbol).id()).or_insert(instruments.len());
-                    if place == instruments.len() {
-                        instruments.push(Instrument {
-                            feed: index,
-                            symbol: symbol.clone(),
-                            channels: Vec::new(),
-                            snapshots: Backoff::default(),
-                        });
-                    }
-                    instruments[place].channels.push((*channel, sockets.len()));
-                }
-                sockets.push(SocketState::new(index, socket));
-            }
-        }
-        let symbols: Vec<_> = instruments.iter().map(|instrument| instrument.symbol.as_str()).collect();
-        let first_pages = venue.listing_calls(&feeds[0].subscription.rest_url, &symbols);
-        Self {
-            requests: Budget::new(Some(venue.traits().requests), share),
-            connections: Budget::new(Some(venue.traits().connections), share),
-            messages: Budget::new(venue.traits().messages, share),
+        let [requests, connections, messages] = [(); 3].map(|()| Budget::new(None, 1.0));
+        let mut supervisor = Self {
+            venue: feeds[0].venue,
+            feeds: Arc::default(),
+            requests,
+            connections,
+            messages,
             under_way: 0,
-            listings: Listings::new(symbols.into_iter().map(str::to_owned).collect(), first_pages),
-            feeds,
-            sockets,
-            instruments,
-            by_id,
+            is_held: false,
+            listings: Listings::default(),
+            sockets: Vec::new(),
+            instruments: Vec::new(),
+            by_id: HashMap::new(),
             waiting: VecDeque::new(),
             backfills: VecDeque::new(),
             actions: VecDeque::new(),
             random: fastrand::Rng::with_seed(seed),
-        }
+        };
+        supervisor.reload(feeds, 0);
+        supervisor
     }
 
     /// Joins `other`'s budgets if both are markets of one host, as Bybit's are: its limits and bans cover them all.
     pub fn share_limits_with(&mut self, other: &Self) {
         let host = |feed: &Feed| (feed.venue.traits().rest_url, feed.subscription.rest_url.clone());
-        if host(&self.feeds[0]) == host(&other.feeds[0]) {
+        if self.feeds.first().map(host) == other.feeds.first().map(host) {
             (self.requests, self.connections) = (other.requests.clone(), other.connections.clone());
         }
     }
@@ -163,6 +152,7 @@ impl Supervisor {
             socket.act(&self.feeds[socket.feed], &mut self.messages, now, &mut self.actions);
         }
         while self.under_way < MAX_UNDER_WAY
+            && !self.is_held
             && let Some(task) = self.next_task(now)
         {
             self.under_way += 1;
@@ -172,7 +162,7 @@ impl Supervisor {
     }
 
     fn resubscribe_for_snapshots(&mut self, now: i64) {
-        if self.feeds[0].venue.traits().snapshots_in_stream {
+        if self.venue.traits().snapshots_in_stream {
             self.waiting.retain(|&place| {
                 let Instrument { symbol, channels, snapshots, .. } = &self.instruments[place];
                 if now >= snapshots.due {
@@ -185,6 +175,8 @@ impl Supervisor {
     }
 
     fn next_task(&mut self, now: i64) -> Option<Task> {
+        // With every feed paused, the venue hears nothing from us.
+        self.sockets.iter().find(|socket| !socket.is_paused)?;
         let listings =
             self.listings.next_url(&mut self.requests, now).map(|url| Task { job: Job::Listings, feed: 0, url });
         listings
@@ -195,15 +187,13 @@ impl Supervisor {
 
     fn connect_task(&mut self, now: i64) -> Option<Task> {
         // Instruments are described before their first row, unless that has failed and can be done without.
-        let traits = self.feeds[0].venue.traits();
-        let may_start = self.listings.known.is_some() || (self.listings.has_failed && !traits.needs_listings);
+        let traits = self.venue.traits();
+        let may_start = self.listings.is_current || (self.listings.has_failed && !traits.needs_listings);
         // A connection that had to wait its turn to subscribe would be closed for it.
         let is_queued = traits.messages.is_some() && self.sockets.iter().any(SocketState::is_subscribing);
-        let due = self
-            .sockets
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| may_start && !is_queued && it.wants_connection(&self.feeds[it.feed], now));
+        let due = self.sockets.iter().enumerate().filter(|(_, it)| {
+            (may_start || !it.is_new) && !is_queued && it.wants_connection(&self.feeds[it.feed], now)
+        });
         let place = due.min_by_key(|(_, socket)| (socket.is_up(), socket.backoff.due))?.0;
         let socket = self.connections.try_spend(1, now).then_some(&mut self.sockets[place])?;
         socket.dial();

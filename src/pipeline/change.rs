@@ -1,0 +1,50 @@
+//! A plan and its instruments, with their memory made ready, for a core to start on or to go over to.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use tickwell_tables::rows::Header;
+
+use super::{Core, Plan, features};
+use crate::state::{self, TableId};
+use crate::venue::{self, Wanted};
+
+pub struct Change {
+    pub plan: Arc<Plan>,
+    pub wanted: Vec<Wanted>,
+    pub state: state::Change,
+    pub features: features::Change,
+    /// The ids of the instruments that go on from an earlier run.
+    resumed: HashSet<u64>,
+}
+
+impl Change {
+    /// For a core that is yet to start, `old` is the same as `new`.
+    pub fn new(old: &Plan, new: &Arc<Plan>, wanted: Vec<Wanted>) -> Self {
+        let names = || wanted.iter().map(|it| &it.name);
+        let state = state::Change::new(&old.rules, &new.rules, names().map(|it| (it, venue::index_of(&it.venue))));
+        let features = features::Change::new(new, names());
+        Self { plan: new.clone(), wanted, state, features, resumed: HashSet::default() }
+    }
+
+    /// Takes bars and features from `old`, a core of an earlier run, for the instruments that have none yet. One whose
+    /// kind of trades has changed is another series, and starts afresh. Gives the ids of those that it has resumed.
+    pub fn resume(&mut self, old: &mut Core) -> Vec<u64> {
+        let known: HashSet<_> = old.decoder.kinds_of_trades().collect();
+        let same = self.wanted.iter().map(|it| (it.name.id(), it.aggregated_trades)).filter(|it| known.contains(it));
+        let ids: Vec<_> = same.map(|it| it.0).filter(|&id| old.features.has(id) && self.resumed.insert(id)).collect();
+        for &id in &ids {
+            self.state.resume(id, &mut old.state);
+            self.features.resume(id, &mut old.features, &self.plan);
+        }
+        ids
+    }
+
+    /// The earlier run was killed, and had published `row` after the last input that was recorded. `table` is one of the
+    /// new plan. Told of each such row in order, the new run publishes none of them again.
+    pub fn skip_past(&mut self, table: TableId, row: &[u64]) {
+        let id = Header::of(row).instrument;
+        self.state.skip_past(id, table, row, &self.plan.rules);
+        self.features.skip_past(id, table, &self.plan);
+    }
+}

@@ -1,0 +1,76 @@
+//! What becomes of an instrument when the plan changes, inputs go missing, or the appliance starts again.
+
+use tickwell_tables::rows::{self, flags};
+
+use super::Instrument;
+use crate::market::Listing;
+use crate::state::emit::Emit;
+use crate::state::{Differences, Rules, TRADES, TableId};
+
+impl Instrument {
+    /// As if every connection had closed.
+    pub fn interrupted(&mut self, rules: &Rules, emit: &mut Emit) {
+        let channels = [&self.depth_channel, &self.quote_channel, &self.trade_channel, &self.funding_channel];
+        for connection in channels.map(|channel| channel.carriers()).into_iter().flatten() {
+            self.closed(connection, rules, emit);
+        }
+    }
+
+    /// Publishes its last rows.
+    pub fn remove(&mut self, rules: &Rules, emit: &mut Emit) {
+        self.interrupted(rules, emit);
+        self.end(emit);
+        self.trading[0] = false;
+        self.listing.iter_mut().for_each(|listing| listing.state = Listing::REMOVED.to_owned());
+        self.publish_listing(emit);
+    }
+
+    /// Publishes what is open in the bars that `next` does not have.
+    pub fn leave_bars(&mut self, next: &Self, emit: &mut Emit) {
+        self.bars.flush_unless_in(&next.bars, emit);
+    }
+
+    /// Takes what depends on the plan from `blank`, which was made for the new one and gets what is left over.
+    pub fn adopt(&mut self, blank: &mut Self, differences: Differences) {
+        if differences.bars {
+            blank.bars.inherit(&mut self.bars);
+            std::mem::swap(&mut self.bars, &mut blank.bars);
+        }
+        if differences.levels {
+            std::mem::swap(&mut self.book_rows, &mut blank.book_rows);
+        }
+        self.is_book_unshown |= differences.levels || differences.book_changes;
+        if differences.funding {
+            (self.funding_channel, self.perpetual) = Default::default();
+        }
+    }
+
+    /// Makes a new instrument go on from one of an earlier run. Books and quotes start afresh.
+    pub fn resume(&mut self, old: &mut Self) {
+        (self.tape, self.enricher, self.decimals) = (old.tape.resumed(), old.enricher.clone(), old.decimals);
+        self.bars.inherit(&mut old.bars);
+        self.bars.restarted();
+    }
+
+    /// The earlier run was killed, and had published `row` beyond the state that this one resumes from.
+    pub fn skip_past(&mut self, table: TableId, row: &[u64], rules: &Rules) {
+        self.bars.restarted();
+        if table == TRADES {
+            let trade: &rows::Trade = &bytemuck::cast_slice(row)[0];
+            if !trade.header.has(flags::BACKFILLED) {
+                self.tape.skip_past(trade.trade_id, trade.header.event_time);
+                // The trade before the next one is not the last that this state saw.
+                self.enricher = Default::default();
+            }
+        } else if rules.bars.iter().any(|bars| bars.table == table) {
+            self.bars.skip_past(table, &bytemuck::cast_slice(row)[0]);
+        }
+    }
+
+    /// Repeats its rows of `instruments` and `instrument_status`.
+    pub fn introduce(&mut self, emit: &mut Emit) {
+        self.publish_listing(emit);
+        // A group's status comes with its quotes.
+        self.status.take_if(|_| self.venue.is_some());
+    }
+}
