@@ -1,8 +1,7 @@
 use std::io::{BufWriter, Write, stdout};
 use std::time::Duration;
 
-use tickwell_tables::rows::Header;
-use tickwell_tables::{Poll, Start, Tables, WriterState};
+use tickwell_tables::{Poll, Restart, Start, Tables, Wait, Waited, WriterState};
 
 use super::{TablesArg, wrong_call};
 use crate::config::unknown;
@@ -35,33 +34,36 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     let wanted: Vec<u64> =
         args.symbol.iter().map(|name| tables.find(name).map_err(wrong_call)).collect::<Result<_, _>>()?;
-    let mut stopped = tables.writer() == WriterState::Dead;
+    let stopped = tables.writer() == WriterState::Dead;
     let mut reader = tables.reader(&args.table, if args.oldest || stopped { Start::Oldest } else { Start::Newest })?;
+    reader.only(&wanted);
     let writer_for = |schema: &_| RowWriter::new(BufWriter::new(stdout()), schema, args.format, true);
     let (mut writer, mut left) = (writer_for(reader.schema())?, args.limit.unwrap_or(u64::MAX));
+    let mut is_hung = false;
     while left > 0 {
         match reader.poll()? {
-            Poll::Row(row) if wanted.is_empty() || wanted.contains(&Header::of(row).instrument) => {
+            Poll::Row(row) => {
                 writer.write(row, &mut names)?;
                 left -= 1;
             }
-            Poll::Row(_) => {}
             Poll::Missed(count) => eprintln!("missed {count} rows"),
             Poll::Restarted => {
                 writer.out().flush()?;
-                eprintln!("the writer restarted");
-                (writer, stopped) = (writer_for(reader.schema())?, false);
-            }
-            Poll::Empty if stopped => {
-                writer.out().flush()?;
-                eprintln!("the writer has stopped");
-                break;
+                let Restart { new_run, new_columns } = reader.last_restart();
+                let what = if new_run { "the writer restarted" } else { "the table was made anew" };
+                eprintln!("{what}{}", if new_columns { ", with other columns" } else { "" });
+                writer = writer_for(reader.schema())?;
             }
             Poll::Empty => {
                 writer.out().flush()?;
-                std::thread::sleep(Duration::from_millis(10));
-                // What it wrote before it stopped is read first.
-                stopped = tables.writer() == WriterState::Dead;
+                let waited = reader.wait(Wait::Block, Duration::MAX)?;
+                if waited == Waited::WriterDead {
+                    eprintln!("the writer has stopped");
+                    break;
+                }
+                if !std::mem::replace(&mut is_hung, waited == Waited::WriterHung) && is_hung {
+                    eprintln!("the writer is hung");
+                }
             }
         }
     }

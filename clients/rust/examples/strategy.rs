@@ -2,12 +2,12 @@
 //!
 //! Usage: `strategy [TABLES_DIR] [SYMBOL]`
 
+use std::env;
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{env, thread};
 
 use tickwell_tables::rows::{self, Quote};
-use tickwell_tables::{DEFAULT_DIR, Poll, Result, Start, Tables, WriterState};
+use tickwell_tables::{DEFAULT_DIR, Poll, Result, Start, Tables, Wait, Waited};
 
 const STRONG_IMBALANCE: f64 = 0.6;
 
@@ -28,10 +28,10 @@ fn follow(dir: &str, symbol: &str) -> Result<()> {
     let tables = Tables::open(dir)?;
     let instrument = tables.find(symbol)?;
     let mut quotes = tables.typed::<Quote>(rows::QUOTES, Start::Newest)?;
+    quotes.only(&[instrument]);
     let mut last_lean = None;
     loop {
         match quotes.poll()? {
-            Poll::Row(quote) if quote.header.instrument != instrument => {}
             // The status is that of now, so a reader that is behind must check the row as well.
             Poll::Row(quote) if quote.header.valid == 0 || tables.safe_to_act(instrument).is_err() => last_lean = None,
             Poll::Row(quote) => {
@@ -48,12 +48,15 @@ fn follow(dir: &str, symbol: &str) -> Result<()> {
                 eprintln!("the writer restarted");
                 last_lean = None;
             }
-            Poll::Empty if tables.writer() == WriterState::Dead => {
-                eprintln!("the writer is dead");
-                return Ok(());
-            }
             // A strategy with a core of its own would spin instead.
-            Poll::Empty => thread::sleep(Duration::from_millis(1)),
+            Poll::Empty => match quotes.wait(Wait::Block, Duration::MAX)? {
+                Waited::Ready | Waited::TimedOut => {}
+                Waited::WriterHung => last_lean = None,
+                Waited::WriterDead => {
+                    eprintln!("the writer is dead");
+                    return Ok(());
+                }
+            },
         }
     }
 }

@@ -1,11 +1,12 @@
 //! The format of tickwell's shared-memory tables, and their reader.
 //!
 //! ```no_run
-//! use tickwell_tables::{DEFAULT_DIR, Poll, Start, Tables, rows};
+//! use std::time::Duration;
+//! use tickwell_tables::{DEFAULT_DIR, Poll, Start, Tables, Wait, Waited, rows};
 //!
 //! let tables = Tables::open(DEFAULT_DIR)?;
 //! let mut quotes = tables.typed::<rows::Quote>(rows::QUOTES, Start::Newest)?;
-//! loop {
+//! while quotes.wait(Wait::Block, Duration::MAX)? == Waited::Ready {
 //!     match quotes.poll()? {
 //!         Poll::Row(quote) if tables.safe_to_act(quote.header.instrument).is_ok() => println!("{}", quote.mid_price),
 //!         Poll::Row(_) | Poll::Empty => {}

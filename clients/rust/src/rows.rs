@@ -126,39 +126,48 @@ pub fn instrument_id(venue: &str, symbol: &str) -> u64 {
 /// Nanoseconds since the epoch, UTC; 0 is null.
 pub type Time = i64;
 
-/// Declares a row struct and its schema from one list of fields. `with` names its further columns in the header.
+/// Declares a row struct and its schema from one list of fields, each an `f64`, `i64`, `u64`, [`Time`] or [`Text`].
+/// `with` names its further columns in the header. The calling crate needs `bytemuck` with its feature `derive`.
+///
+/// ```
+/// tickwell_tables::row! { Flow { flow: f64, ofi: f64 } }
+/// ```
+#[macro_export]
 macro_rules! row {
     (
-        $(#[$doc:meta])* $name:ident with [$($extra:expr),* $(,)?]
-        { $($(#[$field_doc:meta])* $field:ident: $kind:ident $(<$bytes:literal>)?,)* }
+        $(#[$doc:meta])* $name:ident $(with [$($extra:expr),* $(,)?])?
+        { $($(#[$field_doc:meta])* $field:ident: $kind:ident $(<$bytes:literal>)?),* $(,)? }
     ) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+        #[derive(Clone, Copy, Debug, PartialEq, ::bytemuck::Pod, ::bytemuck::Zeroable)]
         #[repr(C)]
         pub struct $name {
-            pub header: Header,
+            pub header: $crate::rows::Header,
             $($(#[$field_doc])* pub $field: $kind $(<$bytes>)?,)*
         }
 
-        impl Row for $name {
-            fn schema() -> Schema {
-                let mut columns = Header::schema().columns;
-                $(columns.push($extra);)*
-                $(columns.push(Column::scalar(stringify!($field), row!(@$kind $($bytes)?), offset_of!(Self, $field)));)*
-                Schema { columns, row_words: size_of::<Self>() / 8 }
+        impl $crate::Row for $name {
+            fn schema() -> $crate::Schema {
+                let mut columns = <$crate::rows::Header as $crate::Row>::schema().columns;
+                $($(columns.push($extra);)*)?
+                $(
+                    let (kind, offset) = ($crate::row!(@$kind $($bytes)?), ::std::mem::offset_of!(Self, $field));
+                    columns.push($crate::Column::scalar(stringify!($field), kind, offset));
+                )*
+                $crate::Schema { columns, row_words: size_of::<Self>() / 8 }
             }
         }
     };
-    (@f64) => { Kind::F64 };
-    (@i64) => { Kind::I64 };
-    (@u64) => { Kind::U64 };
-    (@Time) => { Kind::Time };
-    (@Text $bytes:literal) => { Kind::Text { bytes: $bytes } };
+    (@f64) => { $crate::Kind::F64 };
+    (@i64) => { $crate::Kind::I64 };
+    (@u64) => { $crate::Kind::U64 };
+    (@Time) => { $crate::Kind::Time };
+    (@Text $bytes:literal) => { $crate::Kind::Text { bytes: $bytes } };
 }
 
 row! {
     /// A row of `instruments`: one when the instrument is first known, and one for each change.
-    Instrument with [] {
+    Instrument {
         venue: Text<24>,
         /// As the venue spells it.
         symbol: Text<64>,
@@ -204,7 +213,7 @@ row! {
 
 row! {
     /// A row of `feed_events`.
-    FeedEvent with [] {
+    FeedEvent {
         venue: Text<24>,
         kind: Text<16>,
         /// How many messages or trades the row stands for.
@@ -352,7 +361,7 @@ row! {
 
 row! {
     /// A row of `feed_races`: one a second for each connection that races another. Counts are since it opened.
-    FeedRace with [] {
+    FeedRace {
         venue: Text<24>,
         /// As in the `connect` rows of `feed_events`.
         connection: u64,
@@ -397,7 +406,7 @@ row! {
 
 row! {
     /// A row of `cdm_liquidations`.
-    Liquidation with [] {
+    Liquidation {
         price: f64,
         size: f64,
         notional: f64,

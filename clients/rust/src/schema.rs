@@ -25,6 +25,26 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Its number in the format, and a flag's mask or a text's bytes.
+    pub fn code(self) -> (u32, u32) {
+        match self {
+            Kind::F64 => (1, 0),
+            Kind::I64 => (2, 0),
+            Kind::U64 => (3, 0),
+            Kind::Time => (4, 0),
+            Kind::Bool => (5, 0),
+            Kind::Flag { mask } => (6, mask),
+            Kind::Text { bytes } => (7, bytes),
+        }
+    }
+
+    pub fn from_code(code: u32, parameter: u32) -> Option<Self> {
+        let (flag, text) = (Kind::Flag { mask: parameter }, Kind::Text { bytes: parameter });
+        [Kind::F64, Kind::I64, Kind::U64, Kind::Time, Kind::Bool, flag, text]
+            .into_iter()
+            .find(|kind| kind.code().0 == code)
+    }
+
     /// The bytes that one value takes.
     pub fn width(self) -> usize {
         match self {

@@ -52,30 +52,14 @@ struct ColumnRecord {
 
 impl ColumnRecord {
     fn encode(column: &Column) -> Self {
-        let (kind, parameter) = match column.kind {
-            Kind::F64 => (1, 0),
-            Kind::I64 => (2, 0),
-            Kind::U64 => (3, 0),
-            Kind::Time => (4, 0),
-            Kind::Bool => (5, 0),
-            Kind::Flag { mask } => (6, mask),
-            Kind::Text { bytes } => (7, bytes),
-        };
+        let (kind, parameter) = column.kind.code();
         let (is_array, len) = (column.len.is_some().into(), column.len.unwrap_or(1) as u32);
         Self { name: Text::new(&column.name), kind, parameter, offset: column.offset as u32, is_array, len }
     }
 
     fn decode(&self) -> Result<Column, String> {
-        let kind = match self.kind {
-            1 => Kind::F64,
-            2 => Kind::I64,
-            3 => Kind::U64,
-            4 => Kind::Time,
-            5 => Kind::Bool,
-            6 => Kind::Flag { mask: self.parameter },
-            7 => Kind::Text { bytes: self.parameter },
-            unknown => return Err(format!("the column `{}` has the unknown type {unknown}", self.name)),
-        };
+        let kind = Kind::from_code(self.kind, self.parameter)
+            .ok_or_else(|| format!("the column `{}` has the unknown type {}", self.name, self.kind))?;
         let len = (self.is_array != 0).then_some(self.len as usize);
         Ok(Column { name: self.name.to_string(), kind, offset: self.offset as usize, len })
     }
@@ -114,14 +98,14 @@ impl Layout {
             return Err(format!("it has more than {MAX_COLUMNS} columns"));
         }
         let mut names = HashSet::new();
-        for Column { name, kind, offset, len } in &schema.columns {
+        for column @ Column { name, kind, offset, .. } in &schema.columns {
             if name.is_empty() || name.len() > COLUMN_NAME_BYTES || name.contains('\0') {
                 return Err(format!("the column name {name:?} is not 1 to {COLUMN_NAME_BYTES} bytes of text"));
             }
             if !names.insert(name) {
                 return Err(format!("two columns are named `{name}`"));
             }
-            let end = kind.width().saturating_mul(len.unwrap_or(1)).saturating_add(*offset);
+            let end = column.bytes().saturating_add(*offset);
             if kind.width() == 0 || end > schema.row_words * 8 {
                 return Err(format!("the column `{name}` does not lie within the row"));
             }

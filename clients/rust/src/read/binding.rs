@@ -48,9 +48,12 @@ impl Binding {
         let mut moves = vec![Move { from: 0..size_of::<Header>(), to: 0 }];
         for wanted in &self.layout.columns {
             let found = find(file, &wanted.name)?;
+            let refuse = |reason| Err(Error::Column { path: file.path.clone(), column: wanted.name.clone(), reason });
             if (found.kind, found.len) != (wanted.kind, wanted.len) {
-                let reason = format!("it is {}, not {}", type_name(found), type_name(wanted));
-                return Err(Error::Column { path: file.path.clone(), column: wanted.name.clone(), reason });
+                return refuse(format!("it is {}, not {}", type_name(found), type_name(wanted)));
+            }
+            if wanted.offset < size_of::<Header>() && wanted.offset != found.offset {
+                return refuse("it lies where the row's header must be".to_owned());
             }
             moves.push(Move { from: found.offset..found.offset + found.bytes(), to: wanted.offset });
         }

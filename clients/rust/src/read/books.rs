@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::rows::{BookChange, Header, flags};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(C)]
 pub struct Level {
     pub price: f64,
     pub size: f64,

@@ -30,18 +30,38 @@ impl WriterState {
             Self::Dead => Err(Error::WriterDead { path: path.to_owned() }),
         }
     }
+}
 
-    /// The worst state among the shards of the folder's last run. What cannot be read counts as dead.
-    pub(super) fn of_folder(dir: &Path) -> Self {
-        let (Ok(folder), Ok(names)) = (FolderFile::open(dir), FileName::list(dir)) else { return Self::Dead };
-        let states = names.into_iter().filter_map(|name| match name {
+/// The shards of a folder's last run, kept mapped: unmapping would interrupt every core of the process that asks.
+pub struct Shards {
+    folder: FolderFile,
+    changes: u64,
+    /// `None` for one that cannot be read.
+    files: Vec<Option<ShardFile>>,
+}
+
+impl Shards {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let folder = FolderFile::open(dir)?;
+        let changes = folder.changes();
+        let files = FileName::list(dir)?.into_iter().filter_map(|name| match name {
             FileName::Shard(shard) => match ShardFile::open(dir, shard) {
-                Some(file) => (file.opened.run == folder.run()).then(|| file.probe()),
-                None => name.path(dir).exists().then_some(Self::Dead),
+                Some(file) => (file.opened.run == folder.run()).then_some(Some(file)),
+                None => name.path(dir).exists().then_some(None),
             },
             _ => None,
         });
-        states.max().unwrap_or(Self::Dead)
+        Ok(Self { files: files.collect(), folder, changes })
+    }
+
+    pub fn are_current(&self, dir: &Path) -> bool {
+        self.changes == self.folder.changes() && self.folder.is_in(dir)
+    }
+
+    /// What cannot be read counts as dead.
+    pub fn worst(&self) -> WriterState {
+        let states = self.files.iter().map(|file| file.as_ref().map_or(WriterState::Dead, ShardFile::probe));
+        states.max().unwrap_or(WriterState::Dead)
     }
 }
 

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use super::liveness::Shards;
 use super::lookup::Need;
 use super::typed::TypedLookup;
 use super::watch::{FolderFile, Watch};
@@ -16,12 +17,13 @@ pub struct Tables {
     dir: PathBuf,
     /// Opened on first use, since the table may not exist yet.
     statuses: Mutex<Option<TypedLookup<InstrumentStatus>>>,
+    shards: Mutex<Option<Shards>>,
 }
 
 impl Tables {
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         FolderFile::open(dir.as_ref())?;
-        Ok(Self { dir: dir.as_ref().to_owned(), statuses: Mutex::default() })
+        Ok(Self { dir: dir.as_ref().to_owned(), statuses: Mutex::default(), shards: Mutex::default() })
     }
 
     /// The names of the tables, sorted.
@@ -59,9 +61,11 @@ impl Tables {
         Books::new(self.typed(rows::BOOK_CHANGES, Start::Oldest)?, instruments)
     }
 
-    /// The state of the worst shard. It takes several system calls, so ask when idle rather than per row.
+    /// The state of the worst shard. It makes system calls, so ask when idle rather than per row.
     pub fn writer(&self) -> WriterState {
-        WriterState::of_folder(&self.dir)
+        let mut shards = self.shards.lock().unwrap_or_else(PoisonError::into_inner);
+        *shards = shards.take().filter(|shards| shards.are_current(&self.dir)).or_else(|| Shards::open(&self.dir).ok());
+        shards.as_ref().map_or(WriterState::Dead, Shards::worst)
     }
 
     /// The last known description of every instrument, sorted by venue and symbol.

@@ -35,6 +35,16 @@ impl FolderFile {
         self.mapping.load(folder_word::RUN)
     }
 
+    #[inline]
+    pub fn changes(&self) -> u64 {
+        self.mapping.load(folder_word::CHANGES)
+    }
+
+    /// False once the folder has been deleted, whether or not it was made again.
+    pub fn is_in(&self, dir: &Path) -> bool {
+        names::folder_file(dir).metadata().is_ok_and(|found| identity(&found) == self.identity)
+    }
+
     /// How often blocked readers have been woken.
     pub fn rings(&self) -> u32 {
         self.mapping.load(folder_word::BELL) as u32
@@ -96,12 +106,12 @@ impl Watch {
 
     #[inline]
     pub fn has_changed(&self) -> bool {
-        self.scanned != Some(self.folder.mapping.load(folder_word::CHANGES))
+        self.scanned != Some(self.folder.changes())
     }
 
     pub fn scan(&mut self) -> Result<Scan> {
         // Both are read before the listing, so that a change during it leads to another.
-        let changes = self.folder.mapping.load(folder_word::CHANGES);
+        let changes = self.folder.changes();
         let ready = self.folder.mapping.load(folder_word::READY) != 0;
         let files = if_present(TableFile::open_current(&self.dir, &self.table))?;
         self.scanned = Some(changes);
@@ -125,7 +135,7 @@ impl Watch {
 
     #[cold]
     fn reattach(&mut self) -> Result<()> {
-        if names::folder_file(&self.dir).metadata().is_ok_and(|found| identity(&found) != self.folder.identity) {
+        if !self.folder.is_in(&self.dir) {
             match FolderFile::open(&self.dir) {
                 Ok(folder) => (self.folder, self.scanned) = (folder, None),
                 Err(Error::NoTables { .. }) => {}
