@@ -1,0 +1,3 @@
+fn main() {
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libtickwell.so.{}", env!("CARGO_PKG_VERSION_MAJOR"));
+}
