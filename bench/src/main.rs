@@ -5,6 +5,7 @@ mod features;
 mod input;
 mod library;
 mod memory;
+mod monitoring;
 mod results;
 mod throughput;
 mod typed;
@@ -39,6 +40,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("features_20", features::features_20),
     ("library", library::library),
     ("read_to_reader", wire::read_to_reader),
+    ("monitoring", monitoring::monitoring),
     ("memory", memory::memory),
 ];
 

@@ -42,6 +42,7 @@ pub fn full_config() -> anyhow::Result<Config> {
 pub struct LiveStages {
     pub stage: FeedStage,
     pub outlets: Outlets,
+    pub folder: Folder,
     pub dir: tempfile::TempDir,
 }
 
@@ -50,7 +51,7 @@ impl LiveStages {
         let dir = tempfile::tempdir_in("/dev/shm")?;
         let folder = Folder::claim(dir.path())?;
         let (stage, outlets) = FeedStage::new(&config.plan, 1024, Vec::new(), &folder, 0, &Shard::UNPINNED)?;
-        Ok(Self { stage, outlets, dir })
+        Ok(Self { stage, outlets, folder, dir })
     }
 
     /// Empties the ring of latency samples as the cold thread would, so that the hot path keeps paying to fill it.

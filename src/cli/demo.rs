@@ -10,6 +10,7 @@ use tickwell_tables::{Start, Tables};
 use super::sim::{default_markets, feed_sections};
 use super::{duration, stop_on_signal};
 use crate::config::{Config, DEFAULTS};
+use crate::monitor;
 use crate::report::latency::Report;
 use crate::runtime::{self, Appliance};
 use crate::sim::{Options, Server, Source, Synthetic};
@@ -85,10 +86,14 @@ fn show_live(args: &Args, stop: &AtomicBool) -> anyhow::Result<()> {
 fn summarise(dir: &Path) -> anyhow::Result<()> {
     let (tables, mut out) = (Tables::open(dir)?, stdout().lock());
     writeln!(out, "\nRows published")?;
-    for name in tables.names()? {
+    for name in tables.names()?.into_iter().filter(|name| !monitor::rows::TABLES.contains(&name.as_str())) {
         writeln!(out, "{name:<32}{:>8}", tables.reader(&name, Start::Newest)?.rows_written())?;
     }
-    let report = Report::load(dir)?;
-    ensure!(!report.histograms.is_empty(), "no message arrived; `tickwell tail feed_events` may say why");
-    Ok(write!(out, "\nLatency from the socket read, TLS included, to rows published\n{}", report.table())?)
+    let report = Report::since_start(dir)?;
+    ensure!(report.stages().next().is_some(), "no message arrived; `tickwell tail feed_events` may say why");
+    Ok(write!(
+        out,
+        "\nLatency (`total` is from the socket read, TLS included, to rows published)\n{}",
+        report.stage_grid()
+    )?)
 }

@@ -10,8 +10,10 @@ mod manuals;
 mod replay;
 mod run;
 mod sim;
+mod status;
 mod tables;
 mod tail;
+mod top;
 mod validate;
 
 use std::io;
@@ -23,8 +25,10 @@ use std::time::Duration;
 
 use clap::Parser;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tracing::Level;
 
 use crate::config::{Config, ConfigError, value::parse_duration};
+use crate::monitor::log;
 
 pub use sim::{default_markets, feed_sections};
 
@@ -54,7 +58,11 @@ enum Command {
     Tables(tables::Args),
     /// Follow a table
     Tail(tail::Args),
-    /// Print the latency histograms
+    /// Show the feeds, books, rates and rings. The exit status is 0 only if all is well
+    Status(status::Args),
+    /// Watch the status, a book, bars and latency in the terminal
+    Top(top::Args),
+    /// Report latency: as a table, JSON, a page or HdrHistogram files
     Latency(latency::Args),
     /// List and search the feature library
     Features(features::Args),
@@ -67,10 +75,8 @@ enum Command {
 pub fn main() -> ExitCode {
     crate::service::exit_on_panic();
     let command = Command::parse();
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
     // The demo's log would bury what it is there to show.
-    log.with_max_level(if matches!(command, Command::Demo(_)) { tracing::Level::ERROR } else { tracing::Level::INFO })
-        .init();
+    log::start(if matches!(command, Command::Demo(_)) { Level::ERROR } else { Level::INFO });
     let result = match command {
         Command::Demo(args) => demo::run(args),
         Command::Init(args) => init::run(args),
@@ -82,6 +88,8 @@ pub fn main() -> ExitCode {
         Command::Replay(args) => replay::run(args),
         Command::Tables(args) => tables::run(args),
         Command::Tail(args) => tail::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Top(args) => top::run(args),
         Command::Latency(args) => latency::run(args),
         Command::Features(args) => features::run(args),
         Command::Completions(args) => manuals::completions(args),
@@ -94,8 +102,7 @@ pub fn main() -> ExitCode {
     }
     let is_users = error.is::<ConfigError>();
     let message = if is_users { error.to_string() } else { format!("error: {error:#}") };
-    // Messages can quote a file, and a terminal would obey the escapes in it.
-    eprintln!("{}", message.replace(|c: char| c.is_control() && c != '\n', " "));
+    log::write_plain(Level::ERROR, &message);
     ExitCode::from(if is_users { 2 } else { 1 })
 }
 
@@ -119,7 +126,7 @@ impl ConfigArg {
     fn load(&self) -> Result<Config, ConfigError> {
         let config = Config::load(self.path())?;
         if !config.warnings.is_empty() {
-            eprintln!("{}\n", config.warnings);
+            log::write_plain(Level::WARN, &format!("{}\n\n", config.warnings));
         }
         Ok(config)
     }

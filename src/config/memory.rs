@@ -31,6 +31,6 @@ impl Config {
             let instruments = self.wanted(Some(shard)).len().max(1);
             self.plan.tables.iter().map(move |it| TableWriter::bytes_needed(&it.schema, it.log_rows, instruments))
         };
-        (0..self.shards.len()).flat_map(of_shard).fold(0, u64::saturating_add)
+        (0..self.shards.len()).flat_map(of_shard).fold(crate::monitor::rows::table_bytes(), u64::saturating_add)
     }
 }

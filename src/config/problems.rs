@@ -5,6 +5,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::ConfigError;
+use crate::market::redact;
 
 /// Each one shown costs a pass over the file.
 const MAX_SHOWN: usize = 100;
@@ -40,7 +41,8 @@ impl<'a> Problems<'a> {
         let mut found = self.found.borrow_mut();
         found.sort_by_key(|problem| problem.span.start);
         found.dedup_by(|a, b| a.span == b.span && a.message == b.message);
-        let mut shown: Vec<_> = found.iter().take(MAX_SHOWN).map(|problem| self.render(problem)).collect();
+        let quoted: String = self.text.split_inclusive('\n').map(without_credentials).collect();
+        let mut shown: Vec<_> = found.iter().take(MAX_SHOWN).map(|problem| self.render(&quoted, problem)).collect();
         if found.len() > MAX_SHOWN {
             shown.push(format!("... and {} more", found.len() - MAX_SHOWN));
         }
@@ -48,11 +50,22 @@ impl<'a> Problems<'a> {
         if found.iter().any(|problem| problem.is_error) { Err(ConfigError(text)) } else { Ok(text) }
     }
 
-    fn render(&self, problem: &Problem) -> String {
+    fn render(&self, quoted: &str, problem: &Problem) -> String {
         let level = if problem.is_error { Level::ERROR } else { Level::WARNING };
         let span = self.text.floor_char_boundary(problem.span.start)..self.text.ceil_char_boundary(problem.span.end);
         let place =
-            Snippet::source(self.text).path(self.path.to_string_lossy()).annotation(AnnotationKind::Primary.span(span));
+            Snippet::source(quoted).path(self.path.to_string_lossy()).annotation(AnnotationKind::Primary.span(span));
         Renderer::plain().render(&[level.primary_title(&problem.message).element(place)])
     }
+}
+
+/// Hides them before a long line is cut short, and keeps its length, so that places in the file stay true.
+fn without_credentials(line: &str) -> String {
+    let clean = redact(line);
+    let Some(((start, _), _)) = line.char_indices().zip(clean.chars()).find(|((_, was), is)| was != is) else {
+        return line.to_owned();
+    };
+    let alike = line[start..].chars().rev().zip(clean.chars().rev()).take_while(|(was, is)| was == is);
+    let end = line.len() - alike.map(|(was, _)| was.len_utf8()).sum::<usize>();
+    format!("{}{}{}", &line[..start], "*".repeat(end - start), &line[end..])
 }

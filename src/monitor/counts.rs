@@ -1,9 +1,11 @@
 //! Turns what the cold thread sees of the shards into the rows of a round.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytemuck::Zeroable;
 use tickwell_tables::Text;
 use tickwell_tables::rows::Header;
 
@@ -23,7 +25,7 @@ pub struct ShardCounts {
 impl ShardCounts {
     pub fn see_ring(&mut self, name: &'static str, (depth, capacity): (u64, u64)) {
         if capacity > 0 {
-            let ring = self.rings.entry(name).or_insert_with(bytemuck::Zeroable::zeroed);
+            let ring = self.rings.entry(name).or_insert_with(Zeroable::zeroed);
             *ring = RingStats { ring: Text::new(name), depth, peak: ring.peak.max(depth), capacity, ..*ring };
         }
     }
@@ -44,7 +46,7 @@ impl ShardCounts {
     pub fn ring_rows(&mut self, shard: u64) -> impl Iterator<Item = RingStats> {
         self.rings.values_mut().map(move |ring| RingStats {
             shard,
-            peak: std::mem::take(&mut ring.peak).max(ring.depth),
+            peak: take(&mut ring.peak).max(ring.depth),
             ..*ring
         })
     }
@@ -66,18 +68,19 @@ impl ShardCounts {
     }
 }
 
-/// A venue's counts at the last round, and its lags since.
-#[derive(Default)]
+/// A venue's row as of the last round, with its events counted up to now, and its lags since.
 pub struct VenueCounts {
-    messages: u64,
-    bytes: u64,
-    pub silence: Duration,
+    pub row: VenueStats,
     lags: u64,
     lag_sum: f64,
     max_lag: Option<i64>,
 }
 
 impl VenueCounts {
+    pub fn new(venue: &str) -> Self {
+        Self { row: VenueStats { venue: Text::new(venue), ..Zeroable::zeroed() }, lags: 0, lag_sum: 0.0, max_lag: None }
+    }
+
     #[inline]
     pub fn see_lag(&mut self, lag: i64) {
         self.lags += 1;
@@ -85,29 +88,23 @@ impl VenueCounts {
         self.max_lag = self.max_lag.max(Some(lag));
     }
 
-    /// Ends a round of length `span`. `meters` are the venue's in each shard.
-    pub fn row<'a>(
-        &mut self,
-        venue: &str,
-        meters: impl Iterator<Item = &'a VenueMeters> + Clone,
-        span: Duration,
-    ) -> VenueStats {
+    /// `meters` are the venue's in each shard.
+    pub fn end_round<'a>(&mut self, meters: impl Iterator<Item = &'a VenueMeters> + Clone, length: Duration) {
         let sum = |counter: fn(&VenueMeters) -> &Counter| meters.clone().map(|it| counter(it).get()).sum::<u64>();
         let (messages, bytes, disconnects) = (sum(|it| &it.messages), sum(|it| &it.bytes), sum(|it| &it.disconnects));
-        let silence = if messages == self.messages { self.silence + span } else { Duration::ZERO };
-        let last = std::mem::replace(self, Self { messages, bytes, silence, ..Self::default() });
-        VenueStats {
-            header: Header::default(),
-            venue: Text::new(venue),
+        let last = self.row;
+        let is_silent = messages == last.messages && last.connections_wanted > 0;
+        self.row = VenueStats {
             connections: sum(|it| &it.connects).saturating_sub(disconnects),
             disconnects,
             messages,
             bytes,
-            messages_per_second: (messages - last.messages) as f64 / span.as_secs_f64(),
-            bytes_per_second: (bytes - last.bytes) as f64 / span.as_secs_f64(),
-            mean_lag: last.lag_sum / last.lags as f64,
-            max_lag: last.max_lag.map_or(f64::NAN, |lag| lag as f64),
-            silence: silence.as_nanos() as u64,
-        }
+            messages_per_second: (messages - last.messages) as f64 / length.as_secs_f64(),
+            bytes_per_second: (bytes - last.bytes) as f64 / length.as_secs_f64(),
+            mean_lag: take(&mut self.lag_sum) / take(&mut self.lags) as f64,
+            max_lag: self.max_lag.take().map_or(f64::NAN, |lag| lag as f64),
+            silence: if is_silent { last.silence + length.as_nanos() as u64 } else { 0 },
+            ..last
+        };
     }
 }

@@ -2,15 +2,23 @@
 //! the metrics read only those, so they also work on the files of a process that has ended.
 
 mod counts;
+mod display;
+mod events;
+pub mod log;
 mod meters;
+mod metrics;
 mod rounds;
 pub mod rows;
+mod server;
+mod status;
+pub mod top;
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use rtrb::Consumer;
 use rustix::time::{ClockId, clock_gettime};
 use tickwell_tables::Text;
@@ -21,9 +29,12 @@ use crate::feed::Feed;
 use crate::report::latency::{Recorder, Sample};
 use crate::venue;
 use counts::{ShardCounts, VenueCounts};
+use events::EventCounter;
 pub use meters::{Meters, RingMeter};
 use rounds::RoundWriter;
 use rows::{FeedMember, RingStats, ShardStats, VenueStats};
+use server::Server;
+pub use status::{Status, Watcher};
 
 const ROUND: Duration = Duration::from_secs(1);
 
@@ -47,10 +58,13 @@ pub struct RecorderReport {
 
 /// The cold thread's side of the monitoring.
 pub struct Monitor {
+    dir: PathBuf,
     latency: Recorder,
+    events: EventCounter,
+    server: Option<Server>,
     shards: Vec<ShardCounts>,
     /// By place in the registry.
-    venues: [VenueCounts; venue::VENUES.len()],
+    venues: Vec<VenueCounts>,
     /// Empty in a replay, which shows each venue that has sent something.
     members: Vec<FeedMember>,
     venue_table: RoundWriter<VenueStats>,
@@ -64,40 +78,55 @@ pub struct Monitor {
 impl Monitor {
     /// Creates tables, so it comes before [`Folder::remove_stale`]. `dir` is the folder's.
     pub fn new(folder: &Folder, dir: &Path, shards: usize) -> anyhow::Result<Self> {
+        let started = wall_time();
         let mut monitor = Self {
-            latency: Recorder::new(dir)?,
+            dir: dir.to_owned(),
+            latency: Recorder::new(dir, started)?,
+            events: EventCounter::new(dir),
+            server: None,
             shards: (0..shards).map(|_| ShardCounts::default()).collect(),
-            venues: Default::default(),
+            venues: venue::names().map(VenueCounts::new).collect(),
             members: Vec::new(),
             venue_table: RoundWriter::create(folder)?,
             ring_table: RoundWriter::create(folder)?,
             shard_table: RoundWriter::create(folder)?,
             feed_table: RoundWriter::create(folder)?,
-            started: wall_time(),
+            started,
             last_round: Instant::now(),
         };
-        monitor.publish_round();
+        monitor.publish();
         Ok(monitor)
     }
 
     /// Starts, moves or stops the metrics server. If it fails, the one that was running stays.
     pub fn serve_metrics(&mut self, address: Option<SocketAddr>) -> anyhow::Result<()> {
-        anyhow::ensure!(address.is_none(), "this build cannot serve metrics");
+        if self.server.as_ref().map(|server| server.address) != address {
+            let start = |address| {
+                Server::start(address, &self.dir).with_context(|| format!("cannot serve the metrics at {address}"))
+            };
+            self.server = address.map(start).transpose()?;
+        }
         Ok(())
     }
 
     /// Call it with all the feeds, at the start and whenever one comes, goes, pauses or resumes.
     pub fn report_feeds<'a>(&mut self, feeds: impl IntoIterator<Item = FeedReport<'a>>) {
-        let members = |FeedReport { name, feed, paused }| {
-            feed.instruments().map(move |instrument| FeedMember {
+        self.members.clear();
+        self.venues.iter_mut().for_each(|venue| venue.row.connections_wanted = 0);
+        for FeedReport { name, feed, paused } in feeds {
+            let venue = Text::new(feed.venue.traits().name);
+            for counts in self.venues.iter_mut().filter(|counts| counts.row.venue == venue && !paused) {
+                let sockets = feed.venue.sockets(&feed.subscription).len();
+                counts.row.connections_wanted += (sockets * feed.settings.connections) as u64;
+            }
+            self.members.extend(feed.instruments().map(|instrument| FeedMember {
                 header: Header { instrument: instrument.id(), ..Header::default() },
-                venue: Text::new(&instrument.venue),
+                venue,
                 feed: Text::new(name),
                 shard: feed.shard as u64,
                 paused: paused.into(),
-            })
-        };
-        self.members = feeds.into_iter().flat_map(members).collect();
+            }));
+        }
         self.feed_table.publish(wall_time(), self.members.iter().copied());
     }
 
@@ -122,37 +151,39 @@ impl Monitor {
         }
     }
 
-    /// Publishes, once a second.
+    /// Call it every few milliseconds. It publishes once a second.
     pub fn visit(&mut self) {
-        if self.last_round.elapsed() >= ROUND {
-            self.publish_round();
-            // The tables matter more than their histograms, so a failure here is left for the last save to report.
-            let _ = self.save_latency();
+        self.events.count(&mut self.venues);
+        // The tables matter more than their histograms, so the appliance goes on.
+        if self.last_round.elapsed() >= ROUND
+            && let Err(cause) = self.end_round()
+        {
+            tracing::warn!("{cause:#}");
         }
     }
 
     /// Publishes the final counts.
     pub fn finish(mut self) -> anyhow::Result<()> {
-        self.publish_round();
-        self.save_latency()
+        self.events.count(&mut self.venues);
+        self.end_round()
     }
 
-    fn save_latency(&mut self) -> anyhow::Result<()> {
-        self.latency.save(self.shards.iter().map(|shard| shard.meters.unsampled.get()).sum())
+    fn end_round(&mut self) -> anyhow::Result<()> {
+        let length = std::mem::replace(&mut self.last_round, Instant::now()).elapsed();
+        for (index, venue) in self.venues.iter_mut().enumerate() {
+            venue.end_round(self.shards.iter().map(|shard| &shard.meters.venues[index]), length);
+        }
+        self.publish();
+        self.latency.save(length, self.shards.iter().map(|shard| shard.meters.unsampled.get()).sum())
     }
 
-    fn publish_round(&mut self) {
-        let (time, span) = (wall_time(), std::mem::replace(&mut self.last_round, Instant::now()).elapsed());
-        let venues = venue::names().zip(&mut self.venues).enumerate().filter_map(|(index, (name, counts))| {
-            let row = counts.row(name, self.shards.iter().map(|shard| &shard.meters.venues[index]), span);
-            let mut members = self.members.iter().filter(|member| member.venue == row.venue);
-            if members.clone().all(|member| member.paused == 1) {
-                // Or the venue would seem to have been silent for long, as soon as a feed of it starts.
-                counts.silence = Duration::ZERO;
-            }
-            (members.next().is_some() || self.members.is_empty() && row.messages > 0).then_some(row)
-        });
-        self.venue_table.publish(time, venues);
+    fn publish(&mut self) {
+        let is_shown = |row: &VenueStats| match &self.members[..] {
+            [] => row.messages > 0,
+            members => members.iter().any(|member| member.venue == row.venue),
+        };
+        let time = wall_time();
+        self.venue_table.publish(time, self.venues.iter().map(|venue| venue.row).filter(is_shown));
         self.ring_table.publish(time, self.shards.iter_mut().zip(0..).flat_map(|(it, shard)| it.ring_rows(shard)));
         self.shard_table.publish(time, self.shards.iter().zip(0..).map(|(it, shard)| it.row(shard, self.started)));
     }

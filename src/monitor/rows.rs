@@ -1,5 +1,5 @@
-//! The monitoring tables. Each is written in rounds: the rows of one round share their `recv_time`, and
-//! `shard_stats`, whose last row of a round is flagged `last_in_message`, is written last.
+//! The monitoring tables. Each is written in rounds: the rows of one round share their times, and the last is
+//! flagged `last_in_message`.
 
 use std::mem::offset_of;
 
@@ -9,6 +9,14 @@ use tickwell_tables::{Column, Kind, Row, Schema, Text};
 
 /// The monitoring tables exist only live, and have no part in equal results.
 pub const TABLES: [&str; 4] = [VenueStats::TABLE, RingStats::TABLE, ShardStats::TABLE, FeedMember::TABLE];
+
+/// The size of their files.
+pub fn table_bytes() -> u64 {
+    fn of<T: MonitorRow>() -> u64 {
+        tickwell_tables::write::TableWriter::bytes_needed(&T::schema(), T::LOG_ROWS, 1)
+    }
+    of::<VenueStats>() + of::<RingStats>() + of::<ShardStats>() + of::<FeedMember>()
+}
 
 pub trait MonitorRow: Row {
     const TABLE: &str;
@@ -60,7 +68,14 @@ monitor_row! {
         venue: Text<24>,
         /// Those that are open.
         connections: u64,
+        /// Those that its unpaused feeds need.
+        connections_wanted: u64,
         disconnects: u64,
+        /// Rows of `feed_events`: of the kinds `gap` and `crossed`; `trade_gap`; `refused`; `failed`.
+        gaps: u64,
+        trade_gaps: u64,
+        refusals: u64,
+        failures: u64,
         messages: u64,
         bytes: u64,
         messages_per_second: f64,

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::capture::{Kind, Line};
 use crate::json::{Malformed, Parser};
-use crate::market::{Envelope, Event, EventKind, GROUP_VENUE, Message, MessageKind};
+use crate::market::{Envelope, Event, EventKind, GROUP_VENUE, Message, MessageKind, redact};
 use crate::venue::{self, Blame, Instruments, MAX_MESSAGE_BYTES, Output, Stream, VENUES, Venue, Wanted};
 
 /// The first stage: one input in, one [`Message`] out.
@@ -134,16 +134,16 @@ fn other_input(venue: &dyn Venue, line: &Line, parser: &mut Parser, out: &mut Ou
             }
         }
         Kind::Open => {
-            out.notice(None, EventKind::Connect, format!("connection {}: {first:.200}", line.connection));
+            out.notice(None, EventKind::Connect, format!("connection {}: {:.200}", line.connection, redact(first)));
             out.forget_numbers();
             venue.opened(first, out);
         }
         Kind::Close => {
             out.forget_numbers();
             out.message.events.push(Event::Closed);
-            out.notice(None, EventKind::Disconnect, format!("connection {}: {first:.200}", line.connection));
+            out.notice(None, EventKind::Disconnect, format!("connection {}: {:.200}", line.connection, redact(first)));
         }
-        Kind::Failed => out.notice(None, EventKind::Failed, format!("{:.220}", line.payload)),
+        Kind::Failed => out.notice(None, EventKind::Failed, format!("{:.220}", redact(line.payload))),
         Kind::Refused => unreadable(venue, second, first, out),
         Kind::Recv => unreadable(venue, line.payload, &venue::oversized(line.payload.len() as u64), out),
         Kind::Note => out.notice(None, EventKind::Notice, format!("{:.220}", line.payload)),
@@ -164,9 +164,9 @@ fn response(venue: &dyn Venue, url: &str, body: &str, parser: &mut Parser, out: 
             Some(Ok(())) => {}
             Some(Err(Malformed(reason))) => {
                 out.restart();
-                out.notice(None, EventKind::Refused, format!("{reason}: {url:.160}"));
+                out.notice(None, EventKind::Refused, format!("{reason}: {:.160}", redact(url)));
             }
-            None => out.skipped(url.rsplit('/').next().unwrap_or(url).as_bytes(), 1),
+            None => out.skipped(redact(url).rsplit('/').next().unwrap_or_default().as_bytes(), 1),
         },
     }
 }
@@ -177,7 +177,7 @@ fn unreadable(venue: &dyn Venue, text: &str, reason: &str, out: &mut Output) {
     out.restart();
     let Blame { symbol, is_book } = venue.blame(text);
     let slot = symbol.as_ref().and_then(|symbol| out.known_slot(symbol.as_bytes()));
-    out.notice(slot, EventKind::Refused, format!("{reason}: {text:.120}"));
+    out.notice(slot, EventKind::Refused, format!("{reason}: {:.120}", redact(&text[..text.floor_char_boundary(1000)])));
     match slot {
         Some(slot) if is_book => out.message.events.push(Event::DeltaUnreadable(slot)),
         // Where deltas have ids, the next one will show whose it was.

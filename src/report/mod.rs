@@ -3,6 +3,7 @@
 pub mod latency;
 mod names;
 mod rows;
+pub mod text;
 
 pub use names::Names;
 pub use rows::{Format, RowWriter};

@@ -211,6 +211,6 @@ fn rounded(value: Value) -> String {
         Value::U64(number) => number.to_string(),
         Value::Bool(flag) => u8::from(flag).to_string(),
         Value::Time(time) => timestamp(time).strftime("%H:%M:%S%.6f").to_string(),
-        Value::Text(text) => text.replace(char::is_control, " "),
+        Value::Text(text) => super::text::printable(text),
     }
 }

@@ -225,7 +225,11 @@ impl Output<'_> {
     #[cold]
     pub fn complaint(&mut self, slot: Option<Slot>, parts: &[Option<&[u8]>]) {
         let parts: Vec<_> = parts.iter().flatten().map(|part| String::from_utf8_lossy(part)).collect();
-        self.notice(slot, EventKind::Failed, format!("the venue says: {:.190}", parts.join(": ")));
+        self.notice(
+            slot,
+            EventKind::Failed,
+            format!("the venue says: {:.190}", crate::market::redact(&parts.join(": "))),
+        );
     }
 
     #[cold]

@@ -47,7 +47,7 @@ fn the_demo_shows_a_live_market_and_then_its_latency() {
     let is_safe = |line: &str| line.contains("binance-spot:ETHUSDT") && line.ends_with("yes");
     assert!(eventually(|| demo.stdout().lines().any(is_safe)), "{}", demo.stderr());
     demo.terminate();
-    assert_contains(&demo.stdout(), &["cdm_cusum_bars", "p99.9", "quote    total"]);
+    assert_contains(&demo.stdout(), &["cdm_cusum_bars", "p99.9", "total"]);
 }
 
 #[test]
@@ -143,14 +143,14 @@ fn tail_prints_each_format_and_narrows_by_symbol() {
 fn latency_has_every_stage_of_every_kind_of_message() {
     let table = with_tables().exits(0, "latency --tables tables").stdout();
     assert_contains(
-        &table,
-        &["trade    decode            3", "trade    state", "trade    features", "snapshot total             1"],
+        &table.split_whitespace().collect::<Vec<_>>().join(" "),
+        &["binance-spot trade decode 2", "binance-usdm trade state 1", "trade features", "snapshot total 1"],
     );
 }
 
 #[test]
 fn readers_of_tables_that_are_not_there_end_with_status_1() {
-    for command in ["tables", "tail cdm_quotes", "latency"] {
+    for command in ["tables", "tail cdm_quotes", "latency", "status", "top"] {
         assert_contains(&Scratch::new().exits(1, &format!("{command} --tables nowhere")).stderr(), &["nowhere"]);
     }
 }

@@ -1,0 +1,181 @@
+//! The state of an appliance, as its tables show it, and the verdict on it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use tickwell_tables::rows::{self, Instrument, InstrumentStatus, Quote, flags};
+use tickwell_tables::{Result, Start, Tables, TypedReader, WriterState};
+
+use super::monotonic_time;
+use super::rounds::RoundReader;
+use super::rows::{FeedMember, RingStats, ShardStats, VenueStats};
+use crate::market::{GROUP_VENUE, Listing, MINUTE, SECOND};
+use crate::report::text::{duration, printable};
+
+/// Counters of this age mean that the cold thread is stuck, so that nothing would be reconnected.
+const STUCK_AFTER: u64 = 10 * SECOND as u64;
+
+/// For this long after it has dropped an input, a recorder counts as failing, so that a periodic check sees it.
+const DROP_REMEMBERED: f64 = MINUTE as f64;
+
+pub struct Status {
+    pub writer: WriterState,
+    /// Nanoseconds since the counters were written.
+    pub age: u64,
+    pub venues: Vec<VenueStats>,
+    pub feeds: Vec<FeedState>,
+    pub instruments: Vec<InstrumentState>,
+    pub rings: Vec<RingStats>,
+    pub shards: Vec<ShardStats>,
+}
+
+/// The part of a feed that is on one shard.
+pub struct FeedState {
+    pub member: FeedMember,
+    pub instruments: usize,
+    pub safe: usize,
+}
+
+pub struct InstrumentState {
+    pub listing: Instrument,
+    /// `None` in a replay.
+    pub member: Option<FeedMember>,
+    pub condition: Condition,
+    pub quote: Option<Quote>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Safe,
+    Paused,
+    Halted,
+    /// The writer is dead or hung.
+    Frozen,
+    Unlisted,
+    /// The venue's list of instruments has not come.
+    Undescribed,
+    BookInvalid,
+    Lagging,
+}
+
+impl Condition {
+    pub fn name(self) -> &'static str {
+        ["safe", "paused", "halted", "frozen", "unlisted", "undescribed", "book invalid", "lagging"][self as usize]
+    }
+
+    /// A pause is the operator's wish, a halt is the venue's, and a writer is reported once, not for each instrument.
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Safe | Self::Paused | Self::Halted | Self::Frozen)
+    }
+
+    fn of_running(listing: &Instrument, status: Option<InstrumentStatus>) -> Self {
+        match (listing.state.as_str(), status) {
+            (Listing::UNLISTED, _) => Self::Unlisted,
+            (Listing::HALTED, _) => Self::Halted,
+            // The venue as a whole has stopped.
+            (Listing::TRADING, Some(status)) if status.trading == 0 => Self::Halted,
+            (Listing::TRADING, Some(status)) if status.header.valid == 1 => {
+                if status.header.has(flags::LAGGING) {
+                    Self::Lagging
+                } else {
+                    Self::Safe
+                }
+            }
+            (Listing::TRADING, _) => Self::BookInvalid,
+            _ => Self::Undescribed,
+        }
+    }
+}
+
+/// Reads a [`Status`] again and again, also across restarts.
+pub struct Watcher {
+    pub(super) tables: Tables,
+    venues: RoundReader<VenueStats>,
+    members: RoundReader<FeedMember>,
+    rings: RoundReader<RingStats>,
+    shards: RoundReader<ShardStats>,
+    statuses: TypedReader<InstrumentStatus>,
+    quotes: TypedReader<Quote>,
+}
+
+impl Watcher {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let tables = Tables::open(dir)?;
+        Ok(Self {
+            venues: RoundReader::open(&tables)?,
+            members: RoundReader::open(&tables)?,
+            rings: RoundReader::open(&tables)?,
+            shards: RoundReader::open(&tables)?,
+            statuses: tables.typed(rows::INSTRUMENT_STATUS, Start::Newest)?,
+            quotes: tables.typed(rows::QUOTES, Start::Newest)?,
+            tables,
+        })
+    }
+
+    pub fn status(&mut self) -> Result<Status> {
+        let (writer, shards) = (self.tables.writer(), self.shards.last()?);
+        let members: HashMap<_, _> = self.members.last()?.into_iter().map(|it| (it.header.instrument, it)).collect();
+        let (mut instruments, mut feeds) = (Vec::new(), BTreeMap::new());
+        for listing in self.tables.instruments()? {
+            if listing.venue.as_str() == GROUP_VENUE || listing.state.as_str() == Instrument::REMOVED {
+                continue;
+            }
+            let id = listing.header.instrument;
+            let member = members.get(&id).copied();
+            let condition = match member {
+                _ if writer != WriterState::Alive => Condition::Frozen,
+                Some(FeedMember { paused: 1, .. }) => Condition::Paused,
+                _ => Condition::of_running(&listing, self.statuses.last_known(id)?),
+            };
+            if let Some(member) = member {
+                let new = FeedState { member, instruments: 0, safe: 0 };
+                let feed =
+                    feeds.entry((member.feed.to_string(), member.venue.to_string(), member.shard)).or_insert(new);
+                feed.instruments += 1;
+                feed.safe += usize::from(condition == Condition::Safe);
+            }
+            instruments.push(InstrumentState { listing, member, condition, quote: self.quotes.last_known(id)? });
+        }
+        let age = monotonic_time().saturating_sub(shards.first().map_or(0, |shard| shard.monotonic_time));
+        let (venues, rings) = (self.venues.last()?, self.rings.last()?);
+        Ok(Status { writer, age, venues, feeds: feeds.into_values().collect(), instruments, rings, shards })
+    }
+}
+
+impl ShardStats {
+    /// What is wrong with its recorder.
+    pub fn recorder_problem(&self) -> Option<String> {
+        match self.recorder_error.as_str() {
+            "" if self.since_drop < DROP_REMEMBERED => {
+                Some(format!("dropped inputs {} ago", duration(self.since_drop)))
+            }
+            "" => None,
+            error => Some(printable(error)),
+        }
+    }
+}
+
+impl Status {
+    /// It is healthy if there are none.
+    pub fn problems(&self) -> Vec<String> {
+        match self.writer {
+            WriterState::Dead => return vec!["tickwell is not running".into()],
+            WriterState::Hung => return vec!["a shard is hung".into()],
+            WriterState::Alive => {}
+        }
+        let stuck = (self.age > STUCK_AFTER)
+            .then(|| format!("the control thread has not reported for {}", duration(self.age as f64)));
+        let starting = self.instruments.is_empty().then(|| "no instrument is known yet".to_owned());
+        let recorders = self
+            .shards
+            .iter()
+            .filter_map(|shard| Some(format!("the recorder of shard {}: {}", shard.shard, shard.recorder_problem()?)));
+        let venues = self.venues.iter().filter(|venue| venue.connections < venue.connections_wanted);
+        let venues =
+            venues.map(|it| format!("{}: {} of {} connections", it.venue, it.connections, it.connections_wanted));
+        let instruments = self.instruments.iter().filter(|it| it.condition.is_failure());
+        let instruments = instruments.map(|it| format!("{}: {}", it.listing.name(), it.condition.name()));
+        let all = stuck.into_iter().chain(starting).chain(recorders).chain(venues).chain(instruments);
+        all.map(|problem| printable(&problem)).collect()
+    }
+}
