@@ -8,7 +8,7 @@ const HIDDEN: &str = "***";
 const SECRET_WORDS: [&str; 10] = ["auth", "cred", "jwt", "key", "pass", "pwd", "secret", "session", "sig", "token"];
 
 /// Hides each URL's user information and secret query values. Cut a text short only afterwards: what is left of
-/// `user:password@host` looks like a host.
+/// `user:password@host` looks like a host. It is for messages and URLs, not for market data, which it could alter.
 pub fn redact(text: &str) -> Cow<'_, str> {
     if !text.contains("://") {
         return Cow::Borrowed(text);

@@ -1,5 +1,6 @@
 //! What a shard's hot threads count for the cold thread. Each number has one writer, so a plain load and store do.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::capture::{Kind, Line};
@@ -12,7 +13,7 @@ pub struct Meters {
     /// By the venue's place in the registry.
     pub(super) venues: [VenueMeters; venue::VENUES.len()],
     /// Before the state stage, and before the features.
-    pub rings: [std::sync::Arc<RingMeter>; 2],
+    pub rings: [Arc<RingMeter>; 2],
     /// Latency samples that their ring had no room for.
     pub unsampled: Counter,
 }
@@ -77,5 +78,17 @@ impl Counter {
     #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_ring_is_measured_in_bytes() {
+        let ((mut sender, mut receiver), meter) = (rtrb::RingBuffer::new(10), super::RingMeter::default());
+        (0..4_u64).for_each(|word| sender.push(word).unwrap());
+        receiver.pop().unwrap();
+        meter.measure(&sender);
+        assert_eq!(meter.read(), (24, 80));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use tickwell_tables::rows::Header;
 use tickwell_tables::rows::flags::LAST_IN_MESSAGE;
 use tickwell_tables::write::{Folder, TableWriter};
 use tickwell_tables::{Poll, Start, Tables, TypedReader};
@@ -17,11 +18,13 @@ impl<T: MonitorRow> RoundWriter<T> {
 
     pub fn publish(&mut self, time: i64, rows: impl IntoIterator<Item = T>) {
         let mut rows = rows.into_iter().peekable();
-        while let Some(mut row) = rows.next() {
-            let header = row.header();
+        while let Some(row) = rows.next() {
+            let mut row = [row];
+            let words = bytemuck::cast_slice_mut(&mut row);
+            let header = Header::of_mut(words);
             (header.event_time, header.recv_time, header.publish_time) = (time, time, time);
             header.flags = if rows.peek().is_none() { LAST_IN_MESSAGE } else { 0 };
-            self.0.publish(bytemuck::cast_slice(&[row]), None);
+            self.0.publish(words, None);
         }
     }
 }
@@ -41,9 +44,9 @@ impl<T: MonitorRow> RoundReader<T> {
     pub fn last(&mut self) -> tickwell_tables::Result<Vec<T>> {
         loop {
             match self.reader.poll()? {
-                Poll::Row(mut row) => {
+                Poll::Row(row) => {
                     self.unfinished.push(row);
-                    if row.header().has(LAST_IN_MESSAGE) {
+                    if Header::of(bytemuck::cast_slice(&[row])).has(LAST_IN_MESSAGE) {
                         self.last = std::mem::take(&mut self.unfinished);
                     }
                 }

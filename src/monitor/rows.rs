@@ -1,11 +1,9 @@
 //! The monitoring tables. Each is written in rounds: the rows of one round share their times, and the last is
 //! flagged `last_in_message`.
 
-use std::mem::offset_of;
-
-use bytemuck::{Pod, Zeroable};
-use tickwell_tables::rows::{Header, Time};
-use tickwell_tables::{Column, Kind, Row, Schema, Text};
+use tickwell_tables::rows::Time;
+use tickwell_tables::write::TableWriter;
+use tickwell_tables::{Row, Text, row};
 
 /// The monitoring tables exist only live, and have no part in equal results.
 pub const TABLES: [&str; 4] = [VenueStats::TABLE, RingStats::TABLE, ShardStats::TABLE, FeedMember::TABLE];
@@ -13,7 +11,7 @@ pub const TABLES: [&str; 4] = [VenueStats::TABLE, RingStats::TABLE, ShardStats::
 /// The size of their files.
 pub fn table_bytes() -> u64 {
     fn of<T: MonitorRow>() -> u64 {
-        tickwell_tables::write::TableWriter::bytes_needed(&T::schema(), T::LOG_ROWS, 1)
+        TableWriter::bytes_needed(&T::schema(), T::LOG_ROWS, 1)
     }
     of::<VenueStats>() + of::<RingStats>() + of::<ShardStats>() + of::<FeedMember>()
 }
@@ -22,49 +20,11 @@ pub trait MonitorRow: Row {
     const TABLE: &str;
     /// At least two rounds.
     const LOG_ROWS: usize;
-
-    fn header(&mut self) -> &mut Header;
 }
 
-macro_rules! monitor_row {
-    (
-        $(#[$doc:meta])* $name:ident in $table:literal of $log_rows:literal
-        { $($(#[$field_doc:meta])* $field:ident: $kind:ident $(<$bytes:literal>)?,)* }
-    ) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-        #[repr(C)]
-        pub struct $name {
-            pub header: Header,
-            $($(#[$field_doc])* pub $field: $kind $(<$bytes>)?,)*
-        }
-
-        impl Row for $name {
-            fn schema() -> Schema {
-                let mut columns = Header::schema().columns;
-                $(columns.push(Column::scalar(stringify!($field), monitor_row!(@$kind $($bytes)?), offset_of!(Self, $field)));)*
-                Schema { columns, row_words: size_of::<Self>() / 8 }
-            }
-        }
-
-        impl MonitorRow for $name {
-            const TABLE: &str = $table;
-            const LOG_ROWS: usize = $log_rows;
-
-            fn header(&mut self) -> &mut Header {
-                &mut self.header
-            }
-        }
-    };
-    (@f64) => { Kind::F64 };
-    (@u64) => { Kind::U64 };
-    (@Time) => { Kind::Time };
-    (@Text $bytes:literal) => { Kind::Text { bytes: $bytes } };
-}
-
-monitor_row! {
+row! {
     /// A venue, over all shards. Counts are since the start; rates and lags are over the last round.
-    VenueStats in "venue_stats" of 1024 {
+    VenueStats {
         venue: Text<24>,
         /// Those that are open.
         connections: u64,
@@ -88,9 +48,14 @@ monitor_row! {
     }
 }
 
-monitor_row! {
+impl MonitorRow for VenueStats {
+    const TABLE: &str = "venue_stats";
+    const LOG_ROWS: usize = 1024;
+}
+
+row! {
     /// A ring of a shard, in bytes.
-    RingStats in "ring_stats" of 1024 {
+    RingStats {
         shard: u64,
         /// What it leads to: `state`, `features`, `latency` or `recorder`.
         ring: Text<16>,
@@ -101,9 +66,14 @@ monitor_row! {
     }
 }
 
-monitor_row! {
+impl MonitorRow for RingStats {
+    const TABLE: &str = "ring_stats";
+    const LOG_ROWS: usize = 1024;
+}
+
+row! {
     /// A shard and its recorder.
-    ShardStats in "shard_stats" of 256 {
+    ShardStats {
         shard: u64,
         started: Time,
         /// `CLOCK_MONOTONIC` in nanoseconds, which tells the row's age even if the system clock has stepped.
@@ -121,12 +91,22 @@ monitor_row! {
     }
 }
 
-monitor_row! {
+impl MonitorRow for ShardStats {
+    const TABLE: &str = "shard_stats";
+    const LOG_ROWS: usize = 256;
+}
+
+row! {
     /// An instrument and its feed. A round is written only when the feeds change.
-    FeedMember in "feeds" of 8192 {
+    FeedMember {
         venue: Text<24>,
         feed: Text<64>,
         shard: u64,
         paused: u64,
     }
+}
+
+impl MonitorRow for FeedMember {
+    const TABLE: &str = "feeds";
+    const LOG_ROWS: usize = 8192;
 }
