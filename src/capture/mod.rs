@@ -10,6 +10,9 @@ pub use reader::{CaptureError, Reader};
 
 pub const FIRST_LINE: &str = "#tickwell-capture 1";
 
+/// After a kind, it says that the payload is a JSON string.
+const QUOTED: &str = ":quoted";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// A connection opened; the payload is its URL.
@@ -36,10 +39,18 @@ pub enum Kind {
     Note,
     /// The payload is how many inputs are missing here.
     Gap,
+    /// Only in recordings, as are the rest. It opens a file, and is no input.
+    Start,
+    /// Part of the state that the file begins with. It is no input either.
+    State,
+    /// A reload.
+    Config,
+    /// A clean stop.
+    End,
 }
 
 impl Kind {
-    const NAMES: [(Kind, &str); 13] = [
+    const NAMES: [(Kind, &str); 17] = [
         (Kind::Recv, "recv"),
         (Kind::Open, "open"),
         (Kind::Close, "close"),
@@ -53,10 +64,19 @@ impl Kind {
         (Kind::Stale, "stale"),
         (Kind::Note, "note"),
         (Kind::Gap, "gap"),
+        (Kind::Start, "start"),
+        (Kind::State, "state"),
+        (Kind::Config, "config"),
+        (Kind::End, "end"),
     ];
 
     fn named(name: &str) -> Option<Self> {
         Self::NAMES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+    }
+
+    /// The inverse of `as u8`.
+    pub fn numbered(number: u8) -> Option<Self> {
+        Self::NAMES.iter().map(|entry| entry.0).find(|&kind| kind as u8 == number)
     }
 
     pub fn name(self) -> &'static str {
@@ -78,11 +98,20 @@ pub struct Line<'a> {
 impl Line<'_> {
     /// How many event ids it stands for.
     pub fn event_ids(&self) -> u64 {
-        if self.kind == Kind::Gap { self.payload.parse::<u32>().map_or(1, |count| count.max(1).into()) } else { 1 }
+        match self.kind {
+            Kind::Gap => self.payload.parse::<u32>().map_or(1, |count| count.max(1).into()),
+            Kind::Start | Kind::State => 0,
+            _ => 1,
+        }
     }
 
-    /// Writes the line and its newline. The payload must hold none.
+    /// Writes the line and its newline. A payload with control characters other than tabs is quoted.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "{}\t{}\t{}\t{}\t{}", self.recv_time, self.venue, self.connection, self.kind.name(), self.payload)
+        write!(out, "{}\t{}\t{}\t{}", self.recv_time, self.venue, self.connection, self.kind.name())?;
+        // Without an early way out, this loop takes many bytes at once.
+        if self.payload.bytes().fold(false, |found, byte| found | (byte < b' ' && byte != b'\t')) {
+            return writeln!(out, "{QUOTED}\t{}", serde_json::Value::from(self.payload));
+        }
+        writeln!(out, "\t{}", self.payload)
     }
 }

@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use super::{FIRST_LINE, Kind, Line};
+use super::{FIRST_LINE, Kind, Line, QUOTED};
 use crate::market::MAX_TIME;
 
 /// Above the largest response body that a feed accepts.
@@ -21,14 +21,27 @@ pub struct Reader {
     path: PathBuf,
     source: BufReader<Box<dyn Read + Send>>,
     text: String,
+    /// The payload, if the line has it quoted.
+    unquoted: Option<String>,
     line_number: u64,
+    /// The file may end in the middle of what was being written.
+    may_be_cut: bool,
+    was_cut: bool,
 }
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self, CaptureError> {
         let source = decompress(path).map_err(|cause| CaptureError::Open { path: path.to_owned(), cause })?;
         let source = BufReader::with_capacity(1 << 16, source);
-        let mut reader = Self { path: path.to_owned(), source, text: String::new(), line_number: 0 };
+        let mut reader = Self {
+            path: path.to_owned(),
+            source,
+            text: String::new(),
+            unquoted: None,
+            line_number: 0,
+            may_be_cut: false,
+            was_cut: false,
+        };
         reader.read_line()?;
         match reader.text.trim_start_matches('\u{feff}').trim_end() {
             FIRST_LINE => Ok(reader),
@@ -44,18 +57,28 @@ impl Reader {
         if self.advance()? { self.line().map(Some) } else { Ok(None) }
     }
 
+    /// For a file that may have been cut short, by a kill or a full disk, or is still being written.
+    pub fn allow_cut(&mut self) {
+        self.may_be_cut = true;
+    }
+
+    pub fn was_cut(&self) -> bool {
+        self.was_cut
+    }
+
     /// Moves to the next input, past blank lines and `#` comments. `false` at the end of the file.
-    pub(super) fn advance(&mut self) -> Result<bool, CaptureError> {
+    pub fn advance(&mut self) -> Result<bool, CaptureError> {
         while self.read_line()? {
             if !self.text.starts_with('#') && !self.text.trim_start().is_empty() {
+                self.unquoted = unquote(&self.text).transpose().map_err(|cause| self.error(cause))?;
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    pub(super) fn line(&self) -> Result<Line<'_>, CaptureError> {
-        parse(self.text.trim_end_matches(['\r', '\n'])).map_err(|cause| self.error(cause))
+    pub fn line(&self) -> Result<Line<'_>, CaptureError> {
+        parse(self.text.trim_end_matches(['\r', '\n']), self.unquoted.as_deref()).map_err(|cause| self.error(cause))
     }
 
     /// An error that names the line last read.
@@ -71,6 +94,10 @@ impl Reader {
                 Err(self.error(format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20)))
             }
             Ok(bytes) => Ok(bytes > 0),
+            Err(cause) if self.may_be_cut && cause.kind() == io::ErrorKind::UnexpectedEof => {
+                self.was_cut = true;
+                Ok(false)
+            }
             Err(cause) => Err(self.error(format!("cannot read the line: {cause}"))),
         }
     }
@@ -85,7 +112,13 @@ fn decompress(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     })
 }
 
-fn parse(text: &str) -> Result<Line<'_>, String> {
+fn unquote(text: &str) -> Option<Result<String, String>> {
+    let mut fields = text.splitn(5, '\t');
+    let payload = fields.nth(3)?.strip_suffix(QUOTED).map(|_| fields.next().unwrap_or(""))?;
+    Some(serde_json::from_str(payload).map_err(|cause| format!("the quoted payload is no JSON string: {cause}")))
+}
+
+fn parse<'a>(text: &'a str, unquoted: Option<&'a str>) -> Result<Line<'a>, String> {
     let mut fields = text.splitn(5, '\t');
     let [Some(time), Some(venue), Some(connection), Some(kind), payload] = std::array::from_fn(|_| fields.next())
     else {
@@ -99,8 +132,9 @@ fn parse(text: &str) -> Result<Line<'_>, String> {
         connection: connection
             .parse()
             .map_err(|_| format!("the connection {:?} is not a whole number", format!("{connection:.40}")))?,
-        kind: Kind::named(kind).ok_or_else(|| format!("unknown kind of line {:?}", format!("{kind:.40}")))?,
-        payload: payload.unwrap_or(""),
+        kind: Kind::named(kind.strip_suffix(QUOTED).unwrap_or(kind))
+            .ok_or_else(|| format!("unknown kind of line {:?}", format!("{kind:.40}")))?,
+        payload: unquoted.or(payload).unwrap_or(""),
     };
     if line.kind == Kind::Http && !line.payload.contains('\t') {
         return Err("an `http` line needs the URL, a tab, and the response body".into());

@@ -7,9 +7,10 @@ use anyhow::{Context, ensure};
 use tickwell_tables::rows::{self, Quote, Trade};
 use tickwell_tables::{Start, Tables};
 
+use super::control::{Signals, serve};
 use super::sim::{default_markets, feed_sections};
 use super::{duration, stop_on_signal};
-use crate::config::{Config, DEFAULTS};
+use crate::config::{Config, DEFAULTS, Record};
 use crate::monitor;
 use crate::report::latency::Report;
 use crate::runtime::{self, Appliance};
@@ -23,6 +24,9 @@ pub struct Args {
     /// The folder of the shared tables
     #[arg(long, value_name = "DIR", default_value = tickwell_tables::DEFAULT_DIR)]
     tables: PathBuf,
+    /// Record the inputs in DIR, for `replay`
+    #[arg(long, value_name = "DIR")]
+    record: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -35,13 +39,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let certificate = tempfile::NamedTempFile::new()?;
     let shard = own_core.map_or(String::new(), |core| format!("[[shard]]\nfeed_core = {core}\n"));
     let text = feed_sections(&server, Some(certificate.path()))? + &shard + DEFAULTS;
-    let appliance = Appliance::start(&Config::parse(&text, Path::new("demo"))?, &args.tables)?;
+    let config = Config { record: args.record.clone().map(Record::new), ..Config::parse(&text, Path::new("demo"))? };
+    let appliance = Appliance::start(&config, &args.tables)?;
 
     let dir = args.tables.display();
     eprintln!("A simulated Binance is at {}, and the appliance is publishing it in {dir}.", server.ws_url());
     eprintln!("Try, in another terminal: tickwell tail cdm_trade_enriched --tables {dir}\n");
     std::thread::scope(|scope| {
-        let running = scope.spawn(|| (appliance.run(&stop), stop.store(true, Ordering::Relaxed)).0);
+        let serve = || serve(appliance, config, &args.tables, &Signals { stop: &stop, reload: None });
+        let running = scope.spawn(|| (serve(), stop.store(true, Ordering::Relaxed)).0);
         let shown = show_live(&args, &stop);
         stop.store(true, Ordering::Relaxed);
         running.join().ok().context("the appliance panicked")?.and(shown)

@@ -1,9 +1,11 @@
 //! The command line. Data goes to stdout, and everything else to stderr.
 
+mod control;
 mod demo;
 mod doctor;
 mod explain;
 mod features;
+mod frame;
 mod init;
 mod latency;
 mod manuals;
@@ -50,10 +52,20 @@ enum Command {
     Doctor(doctor::Args),
     /// Run the appliance
     Run(run::Args),
+    /// Make the running appliance read its configuration again
+    Reload(control::Args),
+    /// Disconnect one feed of the running appliance
+    Pause(control::FeedArgs),
+    /// Connect a paused feed again
+    Resume(control::FeedArgs),
+    /// Stop the running appliance, and wait until it has ended
+    Stop(control::Args),
     /// Serve a synthetic market or a capture over WebSocket and HTTP
     Sim(sim::Args),
     /// Put captures through the pipeline, into files or live tables
     Replay(replay::Args),
+    /// Show the raw input behind an event_id
+    Frame(frame::Args),
     /// List the tables and their columns
     Tables(tables::Args),
     /// Follow a table
@@ -84,6 +96,11 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => explain::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Run(args) => run::run(args),
+        Command::Reload(args) => control::call("reload", args),
+        Command::Pause(args) => control::call_feed("pause", args),
+        Command::Resume(args) => control::call_feed("resume", args),
+        Command::Stop(args) => control::call("stop", args),
+        Command::Frame(args) => frame::run(args),
         Command::Sim(args) => sim::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Tables(args) => tables::run(args),
@@ -100,10 +117,14 @@ pub fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let is_users = error.is::<ConfigError>();
-    let message = if is_users { error.to_string() } else { format!("error: {error:#}") };
+    let (status, message) = describe(&error);
     log::write_plain(Level::ERROR, &message);
-    ExitCode::from(if is_users { 2 } else { 1 })
+    ExitCode::from(status)
+}
+
+/// The exit status, and the message.
+fn describe(error: &anyhow::Error) -> (u8, String) {
+    if error.is::<ConfigError>() { (2, error.to_string()) } else { (1, format!("error: {error:#}")) }
 }
 
 /// An error that ends with status 2.
@@ -165,8 +186,12 @@ impl TablesArg {
 
 /// A flag that the first signal to stop sets. A second one ends the process at once.
 fn stop_on_signal() -> io::Result<Arc<AtomicBool>> {
+    stop_on(&[SIGINT, SIGTERM, SIGHUP])
+}
+
+fn stop_on(signals: &[i32]) -> io::Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for &signal in signals {
         signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }

@@ -1,6 +1,11 @@
-use super::{TablesArg, stop_on_signal, wrong_call};
+use std::sync::Arc;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::control::{Signals, serve};
+use super::{TablesArg, stop_on, wrong_call};
 use crate::runtime::Appliance;
-use crate::service::{self, Service};
+use crate::service;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,18 +14,13 @@ pub struct Args {
 }
 
 pub fn run(Args { place }: Args) -> anyhow::Result<()> {
-    let config = place.config.load()?;
+    let (stop, hangup) = (stop_on(&[SIGINT, SIGTERM])?, Arc::default());
+    signal_hook::flag::register(SIGHUP, Arc::clone(&hangup))?;
+    let (config, path) = (place.config.load()?, place.config.path());
     if config.feeds.is_empty() {
-        return Err(wrong_call(format!("{} has no [[feed]] to run", place.config.path().display())));
+        return Err(wrong_call(format!("{} has no [[feed]] to run", path.display())));
     }
-    let (stop, dir) = (stop_on_signal()?, place.dir_for(Some(&config)));
+    let dir = place.dir_for(Some(&config));
     service::lock_memory(config.memory_lock)?;
-    let appliance = Appliance::start(&config, &dir)?;
-    let service = Service::start(&dir)?;
-    let status = format!("publishing {} instruments in {}", config.instrument_count(), dir.display());
-    tracing::info!("{status}");
-    service.ready(&status);
-    let result = appliance.run(&stop);
-    service.stopping();
-    result
+    serve(Appliance::start(&config, &dir)?, config, &dir, &Signals { stop: &stop, reload: Some((path, &hangup)) })
 }

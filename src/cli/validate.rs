@@ -21,7 +21,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return Err(wrong_call("--strict allows no warnings"));
     }
     if let Some(old) = &args.replaces {
-        config.check_replaces(&Config::load(old)?)?;
+        let old = Config::load(old)?;
+        Config::load_beside(args.config.path(), &old.feeds)?.check_replaces(&old)?;
     }
     let mib = config.table_bytes().div_ceil(1 << 20);
     let (path, instruments, tables) =

@@ -56,7 +56,8 @@ fn table_name(section: &Section, plan: &Plan) -> String {
             return Err("a table's name is 1 to 64 letters, digits and underscores".into());
         }
         if name.ends_with("_features")
-            || ["dir", "rows", BOOK_CHANGES, CONSOLIDATED_QUOTES, FUNDING, LIQUIDATIONS].contains(&name)
+            || ["dir", "rows", "spare_instruments", BOOK_CHANGES, CONSOLIDATED_QUOTES, FUNDING, LIQUIDATIONS]
+                .contains(&name)
         {
             return Err("this name is reserved".into());
         }

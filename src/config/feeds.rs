@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::path::Path;
 
 use tungstenite::http::Uri;
 
+use super::Surroundings;
 use super::section::{Section, unknown};
 use super::value::{choice, duration, expected, fraction, string, whole};
 use crate::feed::{Feed, SHORTEST_LIFETIME, Settings};
@@ -21,7 +21,7 @@ struct Shared {
     budget_share: Option<f64>,
 }
 
-pub fn read(root: &Section, shards: usize, folder: &Path) -> (Vec<Feed>, Vec<VenueRules>) {
+pub fn read(root: &Section, shards: usize, around: &Surroundings) -> (Vec<Feed>, Vec<VenueRules>) {
     let mut shared = [Shared::default(); VENUES.len()];
     let (mut feeds, mut seen, mut spread) = (Vec::new(), HashMap::new(), 0);
     let choices: Vec<_> = venue::names().zip(0..).collect();
@@ -30,12 +30,17 @@ pub fn read(root: &Section, shards: usize, folder: &Path) -> (Vec<Feed>, Vec<Ven
         let venue = VENUES[index.unwrap_or(0)];
         let symbols = symbols(&section, index.map(|_| venue), &mut seen);
         let (subscription, settings) =
-            (subscription(&section, venue.traits()), settings(&section, venue.traits(), folder));
+            (subscription(&section, venue.traits()), settings(&section, venue.traits(), around));
         shared[index.unwrap_or(0)].read(&section);
         let name = name(&section, venue.traits().name, &feeds);
         let fixed_shard = section.get("shard", whole(0..=shards - 1));
+        let shard_of = |(symbol, place): (&String, usize)| {
+            let name = InstrumentName { venue: venue.traits().name.to_owned(), symbol: symbol.clone() };
+            fixed_shard.or(around.running.get(&name).copied()).unwrap_or(place) % shards
+        };
+        let placed: Vec<_> = symbols.iter().zip(spread..).map(shard_of).collect();
         for shard in 0..shards {
-            let here = symbols.iter().zip(spread..).filter(|(_, place)| fixed_shard.unwrap_or(place % shards) == shard);
+            let here = symbols.iter().zip(&placed).filter(|entry| *entry.1 == shard);
             let symbols: Vec<_> = here.map(|(symbol, _)| symbol.clone()).collect();
             if !symbols.is_empty() {
                 let subscription = Subscription { symbols, ..subscription.clone() };
@@ -109,12 +114,15 @@ fn affordable_depth(feed: &Feed, books: usize) -> u32 {
     candidates.find(is_affordable).or(depths.first().copied()).unwrap_or(*default_depth)
 }
 
-fn settings(section: &Section, traits: &Traits, folder: &Path) -> Settings {
+fn settings(section: &Section, traits: &Traits, around: &Surroundings) -> Settings {
     let connections = section.get("connections", |value| match whole(1..=2)(value)? {
         2 if !traits.shared_ids => Err(format!("{} has no book ids by which to race two connections", traits.name)),
         connections => Ok(connections),
     });
-    let extra_roots = section.get("ca_file", |value| crate::net::read_certificates(&folder.join(string(value)?)));
+    let extra_roots = section.get("ca_file", |value| match around.is_recorded() {
+        true => Ok(Vec::new()),
+        false => crate::net::read_certificates(&around.path(string(value)?)),
+    });
     Settings {
         timeout: section.get("timeout", duration(600 * MILLISECOND)).unwrap_or(5 * SECOND),
         connections: connections.unwrap_or(1),

@@ -28,7 +28,7 @@ impl Config {
     /// The shared memory that the tables of all shards take.
     pub fn table_bytes(&self) -> u64 {
         let of_shard = |shard| {
-            let instruments = self.wanted(Some(shard)).len().max(1);
+            let instruments = self.slots(shard);
             self.plan.tables.iter().map(move |it| TableWriter::bytes_needed(&it.schema, it.log_rows, instruments))
         };
         (0..self.shards.len()).flat_map(of_shard).fold(crate::monitor::rows::table_bytes(), u64::saturating_add)

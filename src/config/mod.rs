@@ -9,12 +9,15 @@ mod memory;
 mod metrics;
 mod placement;
 mod problems;
+mod record;
+mod replacing;
 mod section;
 mod shards;
+mod source;
 mod tables;
 pub mod value;
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,9 +30,12 @@ use crate::venue::Wanted;
 pub use library::built_in as built_in_library;
 pub use memory::MemoryLock;
 use problems::Problems;
+pub use record::Record;
 use section::Section;
 pub use section::unknown;
 pub use shards::{Core, Shard};
+pub use source::Source;
+use source::{Surroundings, read_text};
 
 /// What `replay` and `demo` compute unless told otherwise.
 pub const DEFAULTS: &str = include_str!("../../config/defaults.toml");
@@ -37,8 +43,6 @@ pub const DEFAULTS: &str = include_str!("../../config/defaults.toml");
 /// What `init` writes.
 pub const CRYPTO_TEMPLATE: &str =
     concat!(include_str!("../../config/crypto.toml"), "\n", include_str!("../../config/defaults.toml"));
-
-const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub struct Config {
     /// A `[[feed]]` that is spread over shards is one of these for each.
@@ -48,6 +52,10 @@ pub struct Config {
     /// Where to serve the Prometheus metrics.
     pub metrics: Option<std::net::SocketAddr>,
     pub memory_lock: MemoryLock,
+    /// How many instruments reloads can add to each shard.
+    pub spare_instruments: usize,
+    pub record: Option<Record>,
+    pub source: Source,
     pub plan: Arc<Plan>,
     /// The built-in features and the user's.
     pub library: Library,
@@ -62,39 +70,72 @@ pub struct ConfigError(pub String);
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        Self::load_beside(path, &[])
+    }
+
+    /// Loads what is to take over from the `running` feeds, whose instruments keep their shards unless told otherwise.
+    pub fn load_beside(path: &Path, running: &[Feed]) -> Result<Self, ConfigError> {
         let text = read_text(path).map_err(|cause| {
             let missing = cause.kind() == io::ErrorKind::NotFound;
             let cause = if missing { "no such file; `tickwell init` writes one".into() } else { cause.to_string() };
             ConfigError(format!("error: cannot read {}: {cause}", path.display()))
         })?;
-        Self::parse(&text, path)
+        Self::read(&text, path, Surroundings::on_disk(path, running))
     }
 
     /// `path` is for messages, and is what the paths in `text` are relative to.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
+        Self::read(text, path, Surroundings::on_disk(path, &[]))
+    }
+
+    /// The configuration that a recording holds. It reads no file, and is not fit to connect with.
+    pub fn recorded(source: &Source) -> Result<Self, ConfigError> {
+        Self::read(&source.text, Path::new("the recorded configuration"), Surroundings::recorded(source))
+    }
+
+    fn read(text: &str, path: &Path, mut around: Surroundings) -> Result<Self, ConfigError> {
         let problems = Problems::new(text, path);
         let document = parse_document(&problems)?;
         let root = Section::new(&document, 0..0, &problems);
-        let folder = path.parent().unwrap_or(Path::new(""));
         let shards = shards::read(&root);
-        let (mut feeds, venues) = feeds::read(&root, shards.len(), folder);
+        let (mut feeds, venues) = feeds::read(&root, shards.len(), &around);
         let mut plan = tables::read_book(&root, venues);
         groups::read_perpetuals(&root, &mut feeds, &mut plan);
         groups::read(&root, &feeds, &mut plan);
         bars::read(&root, &feeds, &mut plan);
-        let library = library::read(&root, folder, &plan)?;
+        let library = library::read(&root, &mut around, &plan)?;
         features::read(&root, &feeds, &library, &mut plan);
-        placement::gather(&root, &mut feeds, &plan);
-        let tables_dir = tables::read_tables(&root, &mut plan).map(|dir| folder.join(dir));
+        placement::gather(&root, &mut feeds, &plan, &around.running);
+        let (tables_dir, spare_instruments) = tables::read_tables(&root, &mut plan);
+        let tables_dir = tables_dir.map(|dir| around.path(dir));
+        let record = record::read(&root, shards.len(), &around);
         let metrics = metrics::read(&root);
         let memory_lock = memory::read(&root);
         root.finish();
         let warnings = problems.check()?;
-        Ok(Self { feeds, shards, tables_dir, metrics, memory_lock, plan: Arc::new(plan), library, warnings })
+        let (plan, source) = (Arc::new(plan), around.into_source(text));
+        Ok(Self {
+            feeds,
+            shards,
+            tables_dir,
+            metrics,
+            memory_lock,
+            spare_instruments,
+            record,
+            source,
+            plan,
+            library,
+            warnings,
+        })
     }
 
     pub fn instrument_count(&self) -> usize {
         self.feeds.iter().map(|feed| feed.subscription.symbols.len()).sum()
+    }
+
+    /// For how many instruments a shard's tables have a latest row.
+    pub fn slots(&self, shard: usize) -> usize {
+        (self.wanted(Some(shard)).len() + self.spare_instruments).max(1)
     }
 
     /// The groups and instruments of one shard, or of all.
@@ -104,23 +145,18 @@ impl Config {
             let aggregated_trades = feed.subscription.aggregated_trades;
             feed.instruments().map(|name| Wanted { name, aggregated_trades }).collect::<Vec<_>>()
         };
-        let instruments: Vec<_> = feeds.flat_map(of_feed).collect();
-        // A group is on the shard of its members.
-        let is_here = |member: &_| self.feeds.is_empty() || instruments.iter().any(|wanted| wanted.name == *member);
-        let groups = self.plan.rules.groups.iter().filter(|group| is_here(&group.members[0]));
-        groups
-            .map(|group| Wanted { name: group.name.clone(), aggregated_trades: false })
-            .chain(instruments.clone())
-            .collect()
+        self.with_groups(feeds.flat_map(of_feed).collect())
     }
-}
 
-fn read_text(path: &Path) -> io::Result<String> {
-    let mut text = String::new();
-    if std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)? as u64 == MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    /// `instruments`, after the groups that are on their shard. With none, and no feeds, any instrument may turn up.
+    pub fn with_groups(&self, instruments: Vec<Wanted>) -> Vec<Wanted> {
+        let takes_all = self.feeds.is_empty() && instruments.is_empty();
+        let is_here = |member: &_| takes_all || instruments.iter().any(|wanted| wanted.name == *member);
+        let groups = self.plan.rules.groups.iter().filter(|group| group.members.iter().any(is_here));
+        let groups: Vec<_> =
+            groups.map(|group| Wanted { name: group.name.clone(), aggregated_trades: false }).collect();
+        [groups, instruments].concat()
     }
-    Ok(text)
 }
 
 fn parse_document<'a>(problems: &Problems<'a>) -> Result<DeTable<'a>, ConfigError> {

@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use super::Config;
 use super::section::Section;
-use super::{Config, ConfigError};
 use crate::feed::Feed;
 use crate::market::{GROUP_VENUE, InstrumentName};
 use crate::pipeline::Plan;
@@ -44,7 +44,7 @@ fn tied(feeds: &[Feed], plan: &Plan) -> Vec<Vec<InstrumentName>> {
     sets.into_values().filter(|set| set.len() > 1).collect()
 }
 
-fn shards(feeds: &[Feed]) -> HashMap<InstrumentName, usize> {
+pub fn shards(feeds: &[Feed]) -> HashMap<InstrumentName, usize> {
     feeds.iter().flat_map(|feed| feed.instruments().map(|name| (name, feed.shard))).collect()
 }
 
@@ -61,11 +61,12 @@ fn pinned(root: &Section) -> HashMap<InstrumentName, Range<usize>> {
     pinned
 }
 
-/// Moves each tied set to the shard of its pinned instruments, or else of its first.
-pub fn gather(root: &Section, feeds: &mut Vec<Feed>, plan: &Plan) {
+/// Moves each tied set to the shard of its pinned instruments, or else of its first that is running, or of its first.
+pub fn gather(root: &Section, feeds: &mut Vec<Feed>, plan: &Plan, running: &HashMap<InstrumentName, usize>) {
     let (shards, pinned, mut targets) = (shards(feeds), pinned(root), HashMap::new());
     for set in tied(feeds, plan) {
-        let leader = set.iter().find(|name| pinned.contains_key(name)).unwrap_or(&set[0]);
+        let leader = set.iter().find(|name| pinned.contains_key(name));
+        let leader = leader.or(set.iter().find(|name| running.contains_key(name))).unwrap_or(&set[0]);
         let shard = shards[leader];
         if let Some(other) = set.iter().find(|name| pinned.contains_key(name) && shards[name] != shard) {
             let message = format!("features or groups tie {other} to {leader}, so it has to be on shard {shard} too");
@@ -102,22 +103,5 @@ impl Config {
     pub fn tied_instruments(&self) -> Vec<(usize, Vec<InstrumentName>)> {
         let shards = shards(&self.feeds);
         tied(&self.feeds, &self.plan).into_iter().map(|set| (shards[&set[0]], set)).collect()
-    }
-
-    /// Refuses to take the place of a running `old` if an instrument would change shards, as its state cannot follow.
-    pub fn check_replaces(&self, old: &Self) -> Result<(), ConfigError> {
-        let new = shards(&self.feeds);
-        let moved = |feed: &Feed, name: InstrumentName| {
-            let shard = new.get(&name).filter(|&&shard| shard != feed.shard)?;
-            Some(format!("error: {name} would move from shard {} to shard {shard}\n", feed.shard))
-        };
-        let moves: String =
-            old.feeds.iter().flat_map(|feed| feed.instruments().filter_map(|name| moved(feed, name))).collect();
-        if moves.is_empty() {
-            return Ok(());
-        }
-        Err(ConfigError(
-            moves + "a running instrument keeps its shard: hold it there with `shard =` in its feed, or restart",
-        ))
     }
 }

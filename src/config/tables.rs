@@ -2,11 +2,12 @@
 
 use super::section::Section;
 use super::value::{boolean, duration, string, whole};
-use crate::market::{MILLISECOND, SECOND};
+use crate::market::{MAX_INSTRUMENTS, MILLISECOND, SECOND};
 use crate::pipeline::Plan;
 use crate::state::{BookRules, VenueRules};
 
 const MAX_LEVELS: usize = 5000;
+const SPARE_INSTRUMENTS: usize = 256;
 
 /// Deeper rows than this, on every change, would be most of the appliance's work.
 const DEEP: usize = 200;
@@ -32,9 +33,9 @@ pub fn read_book(root: &Section, venues: Vec<VenueRules>) -> Plan {
     plan
 }
 
-/// Sets the lengths of the logs, and gives `dir`.
-pub fn read_tables<'a>(root: &Section<'a>, plan: &mut Plan) -> Option<&'a str> {
-    let section = root.section("tables")?;
+/// Sets the lengths of the logs, and gives `dir` and `spare_instruments`.
+pub fn read_tables<'a>(root: &Section<'a>, plan: &mut Plan) -> (Option<&'a str>, usize) {
+    let Some(section) = root.section("tables") else { return (None, SPARE_INSTRUMENTS) };
     let rows = whole(64..=1 << 30);
     let (dir, all) = (section.get("dir", string), section.get("rows", &rows));
     for table in &mut plan.tables {
@@ -45,6 +46,7 @@ pub fn read_tables<'a>(root: &Section<'a>, plan: &mut Plan) -> Option<&'a str> {
         });
         table.log_rows = own.or(all).unwrap_or(table.log_rows);
     }
+    let spare = section.get("spare_instruments", whole(0..=MAX_INSTRUMENTS));
     section.finish();
-    dir
+    (dir, spare.unwrap_or(SPARE_INSTRUMENTS))
 }

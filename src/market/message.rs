@@ -39,16 +39,18 @@ pub enum MessageKind {
     Other,
     /// Time passing, and nothing else.
     Tick,
+    /// A sign of life, in which no time passes.
+    Beat,
     /// A change of configuration.
     Reload,
 }
 
 impl MessageKind {
-    pub const ALL: [Self; 7] =
-        [Self::Quote, Self::Trade, Self::Delta, Self::Snapshot, Self::Other, Self::Tick, Self::Reload];
+    pub const ALL: [Self; 8] =
+        [Self::Quote, Self::Trade, Self::Delta, Self::Snapshot, Self::Other, Self::Tick, Self::Beat, Self::Reload];
 
     pub fn name(self) -> &'static str {
-        ["quote", "trade", "delta", "snapshot", "other", "tick", "reload"][self as usize]
+        ["quote", "trade", "delta", "snapshot", "other", "tick", "beat", "reload"][self as usize]
     }
 }
 

@@ -58,7 +58,7 @@ impl Decoder {
         out.begin(line.kind == Kind::Recv);
         if line.kind != Kind::Recv || line.payload.len() > MAX_MESSAGE_BYTES {
             other_input(venue, line, &mut self.parser, &mut out);
-            self.next_event_id += line.event_ids() - 1;
+            self.next_event_id += line.event_ids().saturating_sub(1);
         } else if let Err(Malformed(reason)) = venue.frame(line.payload, &mut self.parser, &mut out) {
             unreadable(venue, line.payload, reason, &mut out);
         }
@@ -75,8 +75,26 @@ impl Decoder {
         self.next_event_id
     }
 
+    pub fn number_from(&mut self, event_id: u64) {
+        self.next_event_id = event_id;
+    }
+
+    /// How many have been given out.
+    pub fn slots(&self) -> usize {
+        self.instruments.slot_count()
+    }
+
     pub fn last_recv_time(&self) -> i64 {
         self.last_recv_time
+    }
+
+    /// For rows that speak of things as they stand after the last input.
+    pub fn last_envelope(&self) -> Envelope {
+        Envelope {
+            event_id: self.next_event_id.saturating_sub(1),
+            recv_time: self.last_recv_time,
+            ..Envelope::default()
+        }
     }
 
     /// Makes `message` the one in which the later stages change their plan. It has no events.
@@ -152,7 +170,7 @@ fn other_input(venue: &dyn Venue, line: &Line, parser: &mut Parser, out: &mut Ou
             out.notice(None, EventKind::Gap, format!("{:.20} inputs are missing from the recording", line.payload));
             out.message.events.push(Event::Interrupted);
         }
-        Kind::Sent => {}
+        Kind::Sent | Kind::Start | Kind::State | Kind::Config | Kind::End => {}
     }
 }
 

@@ -88,6 +88,13 @@ impl Core {
         &mut self.output
     }
 
+    /// Gives each instrument's rows of `instruments` and `instrument_status` again, and changes nothing.
+    pub fn introduce(&mut self, plan: &Plan) -> &mut Output {
+        self.output = Output::default();
+        self.state.introduce(&plan.rules, &self.decoder.last_envelope(), &mut self.output.rows[0]);
+        &mut self.output
+    }
+
     /// Goes over to another plan without a row or an event id.
     pub fn adopt(&mut self, mut change: Change) {
         self.decoder.want(&change.wanted);

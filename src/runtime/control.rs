@@ -1,101 +1,90 @@
-//! The cold thread: it carries out what the supervisors decide, and gathers latency samples and events.
+//! The cold thread: it stands between the shards, the supervisors, the monitoring and the operator.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::event_log::EventLog;
 use super::feed_thread::{Command, ShardHandle, join};
-use crate::config::Config;
-use crate::feed::{Action, Answer, Failure, Feed, Job, Keepalive, Supervisor, Task};
-use crate::monitor::{FeedReport, Monitor};
-use crate::net::{Client, Connection};
-use crate::venue::Venue;
+use super::venues::{Outcome, VenueFeeds, Venues};
+use crate::capture::Kind;
+use crate::config::{Config, unknown};
+use crate::market::Request;
+use crate::monitor::Monitor;
+use crate::recording::{News, Recorder};
 
 /// Hot threads wake nobody, so their rings are looked at this often.
 const VISIT_EVERY: Duration = Duration::from_millis(5);
 
+/// What other threads have for this one.
+pub enum Order {
+    Finish(Outcome),
+    Switch(Switch, Reply),
+    SetPaused { name: String, is_paused: bool, reply: Reply },
+}
+
+pub type Reply = mpsc::Sender<anyhow::Result<()>>;
+
+/// A reload that has been prepared.
+pub struct Switch {
+    /// By shard.
+    pub commands: Vec<Command>,
+    pub venues: Vec<VenueFeeds>,
+    pub metrics: Option<SocketAddr>,
+}
+
 pub struct Control {
-    venues: Vec<VenueControl>,
+    venues: Venues,
     shards: Vec<ShardHandle>,
+    /// By shard, if there is a recording.
+    recorders: Vec<Recorder>,
     /// By shard: commands that its ring had no room for.
     unsent: Vec<VecDeque<Command>>,
-    last_connection: u32,
-    outcomes: (mpsc::Sender<Outcome>, mpsc::Receiver<Outcome>),
+    pub orders: (mpsc::Sender<Order>, mpsc::Receiver<Order>),
+    /// It waits for the requests that are under way.
+    switch: Option<(Switch, Reply)>,
     monitor: Monitor,
     events: EventLog,
     started: Instant,
-}
-
-struct VenueControl {
-    supervisor: Supervisor,
-    /// Both by the supervisor's feed numbers.
-    feeds: Arc<[Feed]>,
-    clients: Vec<Arc<Client>>,
-}
-
-struct Outcome {
-    venue: usize,
-    task: Task,
-    result: Result<Done, Failure>,
-}
-
-enum Done {
-    Fetched(Answer),
-    Opened(Box<Connection>),
 }
 
 impl Control {
     pub fn new(
         config: &Config,
         shards: Vec<ShardHandle>,
+        recorders: Vec<Recorder>,
         mut monitor: Monitor,
         tables_dir: &Path,
     ) -> anyhow::Result<Self> {
-        let mut venues = Vec::<VenueControl>::new();
-        for name in crate::venue::names() {
-            let feeds: Arc<[Feed]> =
-                config.feeds.iter().filter(|feed| feed.venue.traits().name == name).cloned().collect();
-            if !feeds.is_empty() {
-                let client =
-                    |it: &Feed| Client::new(&it.settings.extra_roots, it.settings.source_address).map(Arc::new);
-                let clients = feeds.iter().map(client).collect::<Result<_, _>>()?;
-                let mut supervisor = Supervisor::new(feeds.clone(), fastrand::u64(..));
-                venues.iter().for_each(|earlier| supervisor.share_limits_with(&earlier.supervisor));
-                venues.push(VenueControl { supervisor, feeds, clients });
-            }
-        }
-        monitor.report_feeds(config.feeds.iter().map(|feed| FeedReport {
-            name: feed.venue.traits().name,
-            feed,
-            paused: false,
-        }));
-        Ok(Self {
-            venues,
-            unsent: shards.iter().map(|_| VecDeque::new()).collect(),
-            shards,
-            last_connection: 0,
-            outcomes: mpsc::channel(),
-            monitor,
-            events: EventLog::open(tables_dir)?,
-            started: Instant::now(),
-        })
+        let orders = mpsc::channel();
+        let mut venues = Venues::new(orders.0.clone());
+        venues.change(VenueFeeds::changed(&[], &config.feeds)?, 0);
+        monitor.report_feeds(venues.feeds());
+        let (unsent, events) = (shards.iter().map(|_| VecDeque::new()).collect(), EventLog::open(tables_dir)?);
+        Ok(Self { venues, shards, recorders, unsent, orders, switch: None, monitor, events, started: Instant::now() })
     }
 
-    pub fn run(mut self, stop: &AtomicBool) -> anyhow::Result<()> {
+    /// Calls `stopping` before it drains the stages.
+    pub fn run(mut self, stop: &AtomicBool, stopping: impl FnOnce()) -> anyhow::Result<()> {
         let has_died =
             |shard: &ShardHandle| shard.outlets.threads.iter().chain([&shard.thread]).any(|it| it.is_finished());
         while !stop.load(Ordering::Relaxed) && !self.shards.iter().any(has_died) {
             self.listen_to_shards();
-            self.act();
+            self.listen_to_recorders();
+            let commands = self.venues.act(self.now());
+            self.send(commands);
+            self.switch_if_ready();
             self.monitor.visit();
             self.events.follow();
-            if let Ok(outcome) = self.outcomes.1.recv_timeout(VISIT_EVERY) {
-                self.finish(outcome);
+            if let Ok(order) = self.orders.1.recv_timeout(VISIT_EVERY) {
+                self.obey(order);
             }
         }
+        stop.store(true, Ordering::Relaxed);
+        stopping();
         self.shut_down()
     }
 
@@ -103,38 +92,8 @@ impl Control {
         self.started.elapsed().as_nanos() as i64
     }
 
-    fn listen_to_shards(&mut self) {
-        let now = self.now();
-        for (index, shard) in self.shards.iter_mut().enumerate() {
-            while let Ok(number) = shard.closed.pop() {
-                self.venues.iter_mut().for_each(|venue| venue.supervisor.closed(number, now));
-            }
-            while let Ok(request) = shard.outlets.requests.pop() {
-                self.venues.iter_mut().for_each(|venue| venue.supervisor.request(request, now));
-            }
-            self.monitor.take(index, &mut shard.outlets.samples, &shard.outlets.meters);
-        }
-    }
-
-    fn act(&mut self) {
-        let now = self.now();
-        for (index, VenueControl { supervisor, feeds, clients }) in self.venues.iter_mut().enumerate() {
-            let venue = feeds[0].venue;
-            for action in supervisor.actions(now) {
-                let (feed, command) = match action {
-                    Action::Start(task) => {
-                        start(index, venue, clients[task.feed].clone(), task, &self.outcomes.0);
-                        continue;
-                    }
-                    Action::Send { feed, connection, text } => (feed, Command::Send { connection, text }),
-                    Action::Close { feed, connection, .. } => (feed, Command::Close { connection }),
-                    Action::Input { feed, connection, kind, payload } => {
-                        (feed, Command::Input { venue: venue.traits().name, connection, kind, payload })
-                    }
-                };
-                self.unsent[feeds[feed].shard].push_back(command);
-            }
-        }
+    fn send(&mut self, commands: impl IntoIterator<Item = (usize, Command)>) {
+        commands.into_iter().for_each(|(shard, command)| self.unsent[shard].push_back(command));
         for (shard, unsent) in self.shards.iter_mut().zip(&mut self.unsent) {
             while let Some(command) = unsent.pop_front_if(|_| !shard.commands.is_full()) {
                 let _ = shard.commands.push(command);
@@ -142,27 +101,79 @@ impl Control {
         }
     }
 
-    fn finish(&mut self, Outcome { venue, task, result }: Outcome) {
+    fn listen_to_shards(&mut self) {
         let now = self.now();
-        let VenueControl { supervisor, feeds, .. } = &mut self.venues[venue];
-        let answer = result.map(|done| match done {
-            Done::Fetched(answer) => answer,
-            Done::Opened(connection) => {
-                self.last_connection += 1;
-                let (feed, number, url) = (&feeds[task.feed], self.last_connection, task.url.clone());
-                let traits = feed.venue.traits();
-                let keepalive = Keepalive::new(feed.settings.timeout, traits.ping);
-                self.unsent[feed.shard].push_back(Command::Attach {
-                    venue: traits.name,
-                    number,
-                    url,
-                    keepalive,
-                    connection,
-                });
-                Answer::Opened(number)
+        for (index, shard) in self.shards.iter_mut().enumerate() {
+            while let Ok(number) = shard.closed.pop() {
+                self.venues.supervisors().for_each(|supervisor| supervisor.closed(number, now));
             }
-        });
-        supervisor.finished(task, answer, now);
+            while let Ok(request) = shard.outlets.requests.pop() {
+                self.venues.supervisors().for_each(|supervisor| supervisor.request(request, now));
+            }
+            self.monitor.take(index, &mut shard.outlets.samples, &shard.outlets.meters);
+        }
+    }
+
+    fn listen_to_recorders(&mut self) {
+        let (now, mut notes) = (self.now(), Vec::new());
+        for (shard, recorder) in self.recorders.iter_mut().enumerate() {
+            self.monitor.report_recorder(shard, Some(recorder.report()));
+            // A recording that has lost its books gets them again in ways that do not break the live ones.
+            if recorder.needs_books() {
+                self.venues.supervisors().for_each(|supervisor| supervisor.refresh(shard, now));
+            }
+            for request in recorder.requests.try_iter().filter(|request| matches!(request, Request::Snapshot(_))) {
+                let over_rest = self.venues.supervisors().filter(|it| !it.venue().traits().snapshots_in_stream);
+                over_rest.for_each(|supervisor| supervisor.request(request, now));
+            }
+            let (kind, payload) = match recorder.news() {
+                Some(News::Failing(why)) => (Kind::Failed, format!("the recording has a gap: {why}")),
+                Some(News::Recovered { missing_inputs }) => {
+                    (Kind::Note, format!("the recording goes on, without {missing_inputs} inputs"))
+                }
+                None => continue,
+            };
+            let venue = self.venues.feeds().find(|it| it.feed.shard == shard).map(|it| it.feed.venue.traits().name);
+            notes.extend(venue.map(|venue| (shard, Command::Input { venue, connection: 0, kind, payload })));
+        }
+        self.send(notes);
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Finish(outcome) => {
+                let attach = self.venues.finish(outcome, self.now());
+                self.send(attach);
+            }
+            Order::Switch(switch, reply) => match self.monitor.serve_metrics(switch.metrics) {
+                Ok(()) => self.switch = Some((switch, reply)),
+                refusal => _ = reply.send(refusal),
+            },
+            Order::SetPaused { name, is_paused, reply } => _ = reply.send(self.set_paused(&name, is_paused)),
+        }
+    }
+
+    fn switch_if_ready(&mut self) {
+        if let Some((switch, reply)) = self.switch.take_if(|(switch, _)| self.venues.hold(&switch.venues)) {
+            let closings = self.venues.change(switch.venues, self.now());
+            self.send(switch.commands.into_iter().enumerate().chain(closings));
+            self.monitor.report_feeds(self.venues.feeds());
+            let _ = reply.send(Ok(()));
+        }
+    }
+
+    fn set_paused(&mut self, name: &str, is_paused: bool) -> anyhow::Result<()> {
+        let mut names: Vec<_> = self.venues.feeds().map(|it| it.name).collect();
+        names.dedup();
+        anyhow::ensure!(names.contains(&name), unknown("feed", name, &names));
+        let payload = format!("the feed {name} is {}", if is_paused { "paused" } else { "resumed" });
+        let changing = self.venues.feeds().filter(|it| it.name == name && it.paused != is_paused);
+        let note = |venue| Command::Input { venue, connection: 0, kind: Kind::Note, payload: payload.clone() };
+        let notes: Vec<_> = changing.map(|it| (it.feed.shard, note(it.feed.venue.traits().name))).collect();
+        self.venues.supervisors().for_each(|supervisor| supervisor.set_paused(name, is_paused));
+        self.send(notes);
+        self.monitor.report_feeds(self.venues.feeds());
+        Ok(())
     }
 
     fn shut_down(mut self) -> anyhow::Result<()> {
@@ -175,33 +186,11 @@ impl Control {
             }
             self.monitor.take(index, &mut outlets.samples, &outlets.meters);
         }
+        for (shard, recorder) in self.recorders.iter().enumerate() {
+            recorder.finish();
+            self.monitor.report_recorder(shard, Some(recorder.report()));
+        }
         self.events.follow();
         result.and(self.monitor.finish())
-    }
-}
-
-/// Each task blocks, so it gets a thread for as long as it takes.
-fn start(index: usize, venue: &'static dyn Venue, client: Arc<Client>, task: Task, outcomes: &mpsc::Sender<Outcome>) {
-    let (own_outcomes, own_task) = (outcomes.clone(), task.clone());
-    let work = move || {
-        let result = perform(&own_task, venue, &client);
-        // Nobody listens after a shutdown.
-        let _ = own_outcomes.send(Outcome { venue: index, task: own_task, result });
-    };
-    if let Err(cause) = std::thread::Builder::new().name("request".into()).spawn(work) {
-        let _ = outcomes.send(Outcome { venue: index, task, result: Err(Failure::because(cause)) });
-    }
-}
-
-fn perform(Task { job, url, .. }: &Task, venue: &dyn Venue, client: &Client) -> Result<Done, Failure> {
-    if let Job::Connect { .. } = job {
-        return client.connect(url, venue).map(|connection| Done::Opened(Box::new(connection)));
-    }
-    let body = client.get(url, venue)?;
-    // Lists run to megabytes, so they are read here and not on a hot thread.
-    match venue.listings(url, &body) {
-        Some(Ok(page)) => Ok(Done::Fetched(Answer::Page(page))),
-        Some(Err(cause)) => Err(Failure::because(format!("not an instrument list: {cause}"))),
-        None => Ok(Done::Fetched(Answer::Body(body))),
     }
 }

@@ -8,12 +8,14 @@ use anyhow::Context;
 use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::affinity::spawn_on;
-use super::{FeedStage, Outlets, WallClock};
+use super::{FeedStage, Outlets, Reload, WallClock};
 use crate::capture::{Kind, Line};
 use crate::config::Config;
 use crate::feed::{Keepalive, Verdict};
 use crate::market::{MAX_INSTRUMENTS, MILLISECOND};
 use crate::net::{self, Backend, Connection, Incoming, Poller};
+use crate::recording::Setup;
+use crate::venue::Wanted;
 
 /// How often time is an input: the resolution of timers, and the period of the heartbeat.
 const TICK: i64 = 10 * MILLISECOND;
@@ -24,7 +26,8 @@ const COMMAND_RING: usize = 256;
 pub enum Command {
     Attach { venue: &'static str, number: u32, url: String, keepalive: Keepalive, connection: Box<Connection> },
     Send { connection: u32, text: String },
-    Close { connection: u32 },
+    Close { connection: u32, reason: &'static str },
+    Reload(Box<Reload>, Setup),
     Input { venue: &'static str, connection: u32, kind: Kind, payload: String },
 }
 
@@ -46,6 +49,8 @@ struct FeedThread {
     commands: Consumer<Command>,
     closed: Producer<u32>,
     spin: bool,
+    /// What a reload still needs.
+    beats_owed: usize,
 }
 
 struct Link {
@@ -64,13 +69,7 @@ struct Inputs {
 
 pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize) -> anyhow::Result<ShardHandle> {
     let layout = config.shards[number];
-    let is_used =
-        |venue: &&str| config.feeds.iter().any(|feed| feed.shard == number && feed.venue.traits().name == *venue);
-    let mut venues: Vec<_> = crate::venue::names().filter(is_used).collect();
-    if venues.is_empty() {
-        // A shard without instruments still has to beat.
-        venues.extend(crate::venue::names().next());
-    }
+    let venues = venues_of(&config.wanted(Some(number)));
     let (command_inlet, commands) = RingBuffer::new(COMMAND_RING);
     // An instrument has at most two sockets of four connections, and none is replaced before its end has been read.
     let (closed, closed_outlet) = RingBuffer::new(8 * MAX_INSTRUMENTS);
@@ -83,7 +82,8 @@ pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize)
         });
         let poller = poller.context("cannot set up the socket back end")?;
         let inputs = Inputs { stage, clock: WallClock::default() };
-        let mut thread = FeedThread { poller, links: Vec::new(), inputs, venues, commands, closed, spin };
+        let mut thread =
+            FeedThread { poller, links: Vec::new(), inputs, venues, commands, closed, spin, beats_owed: 0 };
         thread.tick();
         ready.send(thread.poller.name())?;
         thread.run()
@@ -96,6 +96,14 @@ pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize)
     Ok(ShardHandle { commands: command_inlet, closed: closed_outlet, outlets, thread })
 }
 
+/// Each once, and at least one, since a shard without instruments still has to beat.
+fn venues_of(wanted: &[Wanted]) -> Vec<&'static str> {
+    let mut venues: Vec<_> =
+        crate::venue::names().filter(|name| wanted.iter().any(|it| it.name.venue == *name)).collect();
+    venues.extend(crate::venue::names().next().filter(|_| venues.is_empty()));
+    venues
+}
+
 pub fn join(thread: JoinHandle<anyhow::Result<()>>) -> anyhow::Result<()> {
     thread.join().ok().context("a hot thread panicked")?
 }
@@ -105,11 +113,14 @@ impl FeedThread {
         let mut next_tick = 0;
         loop {
             let until_tick = next_tick - self.inputs.now();
-            let may_sleep = !self.spin && self.commands.is_empty();
+            let may_sleep = !self.spin && self.commands.is_empty() && self.beats_owed == 0;
             self.poll(Duration::from_nanos(if may_sleep { until_tick.max(0) as u64 } else { 0 }))?;
             // One at a time, so that a row of snapshots does not keep the sockets waiting.
             if let Ok(command) = self.commands.pop() {
                 self.obey(command)?;
+            } else if self.beats_owed > 0 {
+                self.beats_owed -= 1;
+                self.inputs.stage.beat();
             }
             if until_tick <= 0 {
                 if self.commands.is_abandoned() {
@@ -166,8 +177,14 @@ impl FeedThread {
                     self.inputs.give(venue, connection, Kind::Sent, &text);
                 }
             }
-            Command::Close { connection } => {
-                self.link(connection).into_iter().for_each(|link| link.ended = Some("replaced".into()))
+            Command::Close { connection, reason } => {
+                self.link(connection).into_iter().for_each(|link| link.ended = Some(reason.into()))
+            }
+            Command::Reload(reload, setup) => {
+                (self.venues, self.beats_owed) = (venues_of(&reload.wanted), reload.beats);
+                let read_at = self.inputs.clock.counter.raw();
+                self.inputs.stage.reload(*reload, Some(setup), self.inputs.clock.time_at(read_at), read_at);
+                self.tick();
             }
             Command::Attach { venue, number, url, keepalive, connection } => {
                 self.poller.add(number, &connection.socket)?;

@@ -6,9 +6,15 @@ mod control;
 mod event_log;
 mod feed_thread;
 mod link;
+mod operator;
+mod publisher;
+mod reload;
 mod stages;
+mod venues;
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Context;
@@ -16,16 +22,21 @@ use tickwell_tables::write::Folder;
 
 use crate::config::Config;
 use crate::monitor::Monitor;
+use crate::pipeline::{Change, Core};
+use crate::recording::{self, Shelf};
 pub use affinity::{allowed_cores, keep_off, pin};
 pub use clock::WallClock;
 use control::Control;
+pub use operator::Operator;
+pub use publisher::TablePlace;
+pub use reload::{Reload, Reloading};
 pub use stages::{FeedStage, Outlets};
 
 /// A running appliance. Its hot threads work from the start; its cold work is done by whoever calls [`Self::run`].
 pub struct Appliance {
     control: Control,
     /// Keeps a second writer out.
-    _folder: Folder,
+    folder: Arc<Folder>,
 }
 
 impl Appliance {
@@ -33,24 +44,48 @@ impl Appliance {
     pub fn start(config: &Config, tables_dir: &Path) -> anyhow::Result<Self> {
         let pinned: Vec<_> = config.shards.iter().flat_map(|shard| shard.pinned_cores()).collect();
         affinity::keep_off(&pinned)?;
-        let folder = Folder::claim(tables_dir)?;
-        let mut monitor = Monitor::new(&folder, tables_dir, config.shards.len())?;
+        let (folder, count, plan) = (Folder::claim(tables_dir)?, config.shards.len(), &config.plan);
+        let shelf = config.record.as_ref().map(|record| Shelf::claim(record, count)).transpose()?;
+        let mut changes: Vec<_> = (0..count).map(|shard| Change::new(plan, plan, config.wanted(Some(shard)))).collect();
+        let resumed = shelf.as_ref().map(|shelf| recording::resume(shelf, &mut changes, tables_dir)).transpose()?;
+        let recorded_ids: HashMap<_, _> = resumed.unwrap_or_default();
+
+        // What was learnt from the old tables is on the disk before they are replaced.
+        let (run, mut begun, mut recorders) = (clock::system_time(), Vec::new(), Vec::new());
+        for (number, change) in changes.into_iter().enumerate() {
+            let writer = folder.shard(number as u8)?;
+            let previous = writer.previous_event_id().max(recorded_ids.get(&number).copied().unwrap_or(0));
+            let core = Core::start(change, stages::first_event_id(number as u8, previous));
+            let (tap, recorder) = shelf.as_ref().map(|it| it.start(run, config, number, &core)).transpose()?.unzip();
+            recorders.extend(recorder);
+            begun.push((core, writer, tap));
+        }
+        let mut monitor = Monitor::new(&folder, tables_dir, count)?;
         monitor.serve_metrics(config.metrics)?;
         let mut shards = Vec::new();
-        for (number, shard) in config.shards.iter().enumerate() {
-            let wanted = config.wanted(Some(number));
-            let (stage, outlets) = FeedStage::new(&config.plan, wanted.len(), wanted, &folder, number as u8, shard)?;
-            shards.push(
-                feed_thread::spawn(stage, outlets, config, number)
-                    .with_context(|| format!("cannot start shard {number}"))?,
-            );
+        for (number, (core, writer, tap)) in begun.into_iter().enumerate() {
+            let place = TablePlace { folder: &folder, shard: number as u8, slots: config.slots(number) };
+            let (mut stage, outlets) = FeedStage::of_core(core, plan, writer, place, &config.shards[number])?;
+            stage.tap = tap;
+            let shard = feed_thread::spawn(stage, outlets, config, number);
+            shards.push(shard.with_context(|| format!("cannot start shard {number}"))?);
         }
         folder.remove_stale()?;
-        Ok(Self { control: Control::new(config, shards, monitor, tables_dir)?, _folder: folder })
+        Ok(Self { control: Control::new(config, shards, recorders, monitor, tables_dir)?, folder: Arc::new(folder) })
+    }
+
+    /// `config` is the one that it was started with.
+    pub fn operator(&self, config: Config) -> Operator {
+        Operator::new(config, self.folder.clone(), self.control.orders.0.clone())
     }
 
     /// Runs until `stop` is set, and then drains the stages in order.
     pub fn run(self, stop: &AtomicBool) -> anyhow::Result<()> {
-        self.control.run(stop)
+        self.run_and_announce(stop, || {})
+    }
+
+    /// The same, but it calls `stopping` before it drains them.
+    pub fn run_and_announce(self, stop: &AtomicBool, stopping: impl FnOnce()) -> anyhow::Result<()> {
+        self.control.run(stop, stopping)
     }
 }

@@ -1,23 +1,25 @@
 //! The core's three stages as they run live: each publishes its rows, notes the time, and hands on to the next,
 //! which is either called directly or stands behind a ring.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use bytemuck::{Pod, Zeroable};
 use rtrb::{Consumer, Producer, RingBuffer};
-use tickwell_tables::rows::Header;
-use tickwell_tables::write::{Folder, ShardWriter, TableWriter};
+use tickwell_tables::write::{Folder, ShardWriter};
 
 use super::clock::system_time;
 use super::link::{self, Cargo};
+use super::publisher::{Publisher, TablePlace, Writers};
+use super::reload::{Part, Reload, Spent};
 use crate::capture::Line;
 use crate::config::{Core, Shard};
-use crate::market::{Message, MessageKind, Request};
+use crate::market::{Envelope, Message, MessageKind, Request};
 use crate::monitor::{Meters, RingMeter};
-use crate::pipeline::{Decoder, Features, Plan, UnknownVenue};
+use crate::pipeline::{self, Decoder, FeatureChange, Features, Plan, UnknownVenue};
+use crate::recording::{Setup, Tap};
 use crate::report::latency::{Arrival, Sample};
-use crate::state::{FEED_EVENTS, Rows, State};
+use crate::state::{self, FEED_EVENTS, Rows, State};
 use crate::venue::Wanted;
 
 /// Enough for six million messages a second between two visits of the cold thread.
@@ -34,9 +36,9 @@ pub trait Stage<T>: Send {
 #[repr(C)]
 pub struct Passage {
     event_id: u64,
-    recv_time: i64,
+    pub(super) recv_time: i64,
     kind: u64,
-    read_at: u64,
+    pub(super) read_at: u64,
     decoded_at: u64,
     state_done_at: u64,
     /// 1 if the state has made rows of `feed_events`, which the last stage publishes.
@@ -45,8 +47,13 @@ pub struct Passage {
 }
 
 impl Passage {
+    /// It is a tick, a beat or a reload, and so no data.
     pub fn is_tick(&self) -> bool {
-        self.kind == MessageKind::Tick as u64
+        self.kind >= MessageKind::Tick as u64
+    }
+
+    fn is(&self, kind: MessageKind) -> bool {
+        self.kind == kind as u64
     }
 }
 
@@ -66,6 +73,10 @@ pub struct FeedStage {
     counter: quanta::Clock,
     next: Box<dyn Stage<Message>>,
     meters: Arc<Meters>,
+    /// A stage takes its part of a reload when the message that marks its place comes by.
+    reloads: (mpsc::Sender<Part<state::Change>>, mpsc::Sender<Part<(FeatureChange, Spent)>>),
+    /// Gets each input after its rows have been handed on.
+    pub tap: Option<Tap>,
     /// For how many nanoseconds the bytes of the inputs now being given waited to be read.
     pub kernel_wait: Option<u32>,
 }
@@ -76,6 +87,7 @@ struct StateStage {
     /// Those that the ring had no room for wait here.
     requests: Vec<Request>,
     request_ring: Producer<Request>,
+    reloads: mpsc::Receiver<Part<state::Change>>,
     next: Box<dyn Stage<Rows>>,
 }
 
@@ -85,59 +97,62 @@ struct FeatureStage {
     shard: ShardWriter,
     samples: Producer<Sample>,
     meters: Arc<Meters>,
-}
-
-/// One stage's rows and tables.
-struct Publisher {
-    plan: Arc<Plan>,
-    rows: Rows,
-    /// By table id. The other stage has the rest.
-    tables: Vec<Option<TableWriter>>,
-    counter: quanta::Clock,
+    reloads: mpsc::Receiver<Part<(FeatureChange, Spent)>>,
+    /// Until every series has gone over to the new plan.
+    settling: Option<Spent>,
 }
 
 impl FeedStage {
-    /// Creates the shard's tables, with room for `instruments`, and starts the threads of its later stages.
+    /// A shard that starts afresh, with room for `slots` instruments. With none `wanted`, it takes all in its input.
     pub fn new(
         plan: &Arc<Plan>,
-        instruments: usize,
+        slots: usize,
         wanted: Vec<Wanted>,
         folder: &Folder,
         number: u8,
         layout: &Shard,
     ) -> anyhow::Result<(Self, Outlets)> {
-        let (counter, shard) = (quanta::Clock::new(), folder.shard(number)?);
-        let decoder = Decoder::new(wanted, first_event_id(number, shard.previous_event_id()));
-        let publisher = |of_features: bool| -> anyhow::Result<Publisher> {
-            let tables = plan.tables.iter().zip(0..).map(|(table, id)| {
-                // Both stages have events, and a table has one writer.
-                let is_mine =
-                    (id == FEED_EVENTS || plan.features.iter().any(|it| it.output == Some(id))) == of_features;
-                is_mine
-                    .then(|| folder.table(&table.name, number, &table.schema, table.log_rows, instruments.max(1)))
-                    .transpose()
-            });
-            let tables = tables.collect::<Result<_, _>>()?;
-            Ok(Publisher { plan: plan.clone(), rows: Rows::default(), tables, counter: counter.clone() })
-        };
+        let (mut core, shard) = (pipeline::Core::new(wanted), folder.shard(number)?);
+        core.decoder.number_from(first_event_id(number, shard.previous_event_id()));
+        Self::of_core(core, plan, shard, TablePlace { folder, shard: number, slots: slots.max(1) }, layout)
+    }
+
+    /// Creates the shard's tables, and starts the threads of its later stages.
+    pub fn of_core(
+        mut core: pipeline::Core,
+        plan: &Arc<Plan>,
+        shard: ShardWriter,
+        place: TablePlace,
+        layout: &Shard,
+    ) -> anyhow::Result<(Self, Outlets)> {
+        let (counter, number, mut files) = (quanta::Clock::new(), place.shard, Vec::new());
+        let [mut first, last] = Writers::prepare(place, None, plan, &mut files)?.map(|it| Publisher::new(it, &counter));
+        place.folder.publish(files)?;
+        let recv_time = core.decoder.last_recv_time();
+        std::mem::swap(&mut first.rows, &mut core.introduce(plan).rows[0]);
+        first.publish(&Passage { recv_time, read_at: counter.raw(), ..Passage::zeroed() });
+
         let ((samples, sample_outlet), (request_ring, requests)) =
             (RingBuffer::new(SAMPLE_RING), RingBuffer::new(REQUEST_RING));
+        let ((to_state, state_reloads), (to_features, feature_reloads)) = (mpsc::channel(), mpsc::channel());
         let meters = Arc::<Meters>::default();
         let mut outlets = Outlets { requests, samples: sample_outlet, meters: meters.clone(), threads: Vec::new() };
-
-        let (state_tables, feature_tables) = (publisher(false)?, publisher(true)?);
+        let pipeline::Core { decoder, state, features, .. } = core;
         let features = FeatureStage {
-            features: Features::default(),
-            publisher: feature_tables,
+            features,
+            publisher: last,
             shard,
             samples,
             meters: meters.clone(),
+            reloads: feature_reloads,
+            settling: None,
         };
         let next = outlets.place(features, format!("features-{number}"), layout.features, layout, &meters.rings[1])?;
         let state =
-            StateStage { state: State::default(), publisher: state_tables, requests: Vec::new(), request_ring, next };
+            StateStage { state, publisher: first, requests: Vec::new(), request_ring, reloads: state_reloads, next };
         let next = outlets.place(state, format!("state-{number}"), layout.state, layout, &meters.rings[0])?;
-        Ok((Self { decoder, message: Message::default(), counter, next, meters, kernel_wait: None }, outlets))
+        let (message, reloads) = (Message::default(), (to_state, to_features));
+        Ok((Self { decoder, message, counter, next, meters, reloads, kernel_wait: None, tap: None }, outlets))
     }
 
     /// `read_at` is the processor's counter when the socket read returned.
@@ -145,22 +160,40 @@ impl FeedStage {
     pub fn input(&mut self, line: &Line, read_at: u64) -> Result<(), UnknownVenue> {
         self.decoder.decode(line, &mut self.message)?;
         self.hand_on(read_at, self.meters.count(line, &self.message.envelope, self.kernel_wait));
+        if let Some(tap) = &mut self.tap {
+            tap.input(line, self.message.envelope.venue);
+        }
         Ok(())
+    }
+
+    /// Goes over to another plan. A tick for each venue must follow, and then [`Reload::beats`] beats, between any
+    /// other inputs. A shard that is recorded needs the `setup`.
+    pub fn reload(&mut self, reload: Reload, setup: Option<Setup>, recv_time: i64, read_at: u64) {
+        if let Some((tap, setup)) = self.tap.as_mut().zip(setup) {
+            tap.reload(recv_time, (setup, reload.state.writers.plan.clone()));
+        }
+        // A stage that has died ends the process.
+        let _ = (self.reloads.0.send(reload.state), self.reloads.1.send(reload.features));
+        self.decoder.begin_reload(recv_time, &mut self.message);
+        self.hand_on(read_at, Arrival::NONE);
+        self.decoder.want(&reload.wanted);
     }
 
     pub fn last_event_id(&self) -> u64 {
         self.message.envelope.event_id
     }
 
-    /// Sends a heartbeat through the stages, without any time passing for them.
+    /// Sends a heartbeat through the stages, without any time passing for them. After a reload, it also takes one
+    /// instrument's features over to the new plan.
     pub fn beat(&mut self) {
         self.message.events.clear();
-        (self.message.envelope.kind, self.message.envelope.send_time) = (MessageKind::Tick, None);
+        (self.message.envelope.kind, self.message.envelope.send_time) = (MessageKind::Beat, None);
         self.hand_on(self.counter.raw(), Arrival::NONE);
     }
 
     /// Flushes what is still open.
     pub fn end(mut self) {
+        self.tap.take().into_iter().for_each(|tap| tap.end(self.decoder.last_recv_time()));
         self.decoder.end(&mut self.message);
         self.hand_on(self.counter.raw(), Arrival::NONE);
     }
@@ -177,7 +210,7 @@ impl FeedStage {
 }
 
 /// Numbers start from the time of day in steps of 64 ns, which no shard can outrun, so a reboot repeats none either.
-fn first_event_id(shard: u8, previous: u64) -> u64 {
+pub fn first_event_id(shard: u8, previous: u64) -> u64 {
     // A killed run may have published rows of events after the last that it marked visible.
     ((u64::from(shard) << 56) | (system_time() as u64 / 64)).max(previous.saturating_add(1 << 20))
 }
@@ -199,12 +232,12 @@ impl Outlets {
 }
 
 impl Stage<Message> for StateStage {
-    fn accept(&mut self, message: &mut Message, mut passage: Passage) {
-        self.state.apply(&self.publisher.plan.rules, message, &mut self.publisher.rows, &mut self.requests);
-        self.publisher.publish(&passage);
-        passage.has_events = self.publisher.rows.has(FEED_EVENTS).into();
-        passage.state_done_at = self.publisher.counter.raw();
-        self.next.accept(&mut self.publisher.rows, passage);
+    fn accept(&mut self, message: &mut Message, passage: Passage) {
+        if matches!(message.envelope.kind, MessageKind::Beat | MessageKind::Reload) {
+            return self.pass_other(&message.envelope, passage);
+        }
+        self.state.apply(&self.publisher.writers.plan.rules, message, &mut self.publisher.rows, &mut self.requests);
+        self.hand_on(passage);
         if !self.requests.is_empty() {
             let sent = self.request_ring.push_partial_slice(&self.requests).0.len();
             self.requests.drain(..sent);
@@ -214,15 +247,14 @@ impl Stage<Message> for StateStage {
 
 impl Stage<Rows> for FeatureStage {
     fn accept(&mut self, rows: &mut Rows, passage: Passage) {
-        self.features.apply(&self.publisher.plan, rows, &mut self.publisher.rows);
+        self.features.apply(&self.publisher.writers.plan, rows, &mut self.publisher.rows);
         if passage.has_events != 0 {
             self.publisher.publish_events(rows);
         }
         self.publisher.publish(&passage);
         self.shard.set_visible(passage.event_id);
         if passage.is_tick() {
-            // A tick has come through every stage, so this beat speaks for all of them.
-            return self.shard.beat();
+            return self.rest(&passage);
         }
         let counter = &self.publisher.counter;
         let done_at = if self.publisher.rows.is_empty() { passage.state_done_at } else { counter.raw() };
@@ -235,27 +267,43 @@ impl Stage<Rows> for FeatureStage {
     }
 }
 
-impl Publisher {
-    /// Publishes the events among the rows of the stage before.
+impl StateStage {
     #[cold]
-    fn publish_events(&mut self, rows: &Rows) {
-        let Some(table) = &mut self.tables[usize::from(FEED_EVENTS)] else { return };
-        for (_, place, row) in rows.iter().filter(|(_, place, _)| place.table == FEED_EVENTS) {
-            table.publish(row, place.slot.filter(|_| place.is_latest));
-        }
+    fn pass_other(&mut self, envelope: &Envelope, passage: Passage) {
+        let Some(mut reload) = self.reloads.try_iter().take(passage.is(MessageKind::Reload).into()).next() else {
+            self.publisher.rows.clear();
+            return self.hand_on(passage);
+        };
+        self.state.retire(&self.publisher.writers.plan.rules, &reload.change, envelope, &mut self.publisher.rows);
+        self.hand_on(passage);
+        self.state.adopt(&reload.writers.plan.rules, &mut reload.change);
+        let _ = reload.spent.send(Box::new((reload.change, self.publisher.switch(reload.writers))));
     }
 
-    #[inline]
-    fn publish(&mut self, passage: &Passage) {
-        if self.rows.is_empty() {
-            return;
+    #[inline(always)]
+    fn hand_on(&mut self, mut passage: Passage) {
+        self.publisher.publish(&passage);
+        passage.has_events = self.publisher.rows.has(FEED_EVENTS).into();
+        passage.state_done_at = self.publisher.counter.raw();
+        self.next.accept(&mut self.publisher.rows, passage);
+    }
+}
+
+impl FeatureStage {
+    /// After a message that is no data.
+    #[cold]
+    fn rest(&mut self, passage: &Passage) {
+        if let Some(reload) = self.reloads.try_iter().take(passage.is(MessageKind::Reload).into()).next() {
+            let (change, settled) = reload.change;
+            self.features.adopt(change);
+            self.settling = Some(settled);
+            let _ = reload.spent.send(Box::new(self.publisher.switch(reload.writers)));
+        } else if passage.is(MessageKind::Beat)
+            && let Some(done) = self.features.settle_some()
+        {
+            let _ = self.settling.take().map(|settled| settled.send(Box::new(done)));
         }
-        let publish_time = passage.recv_time + self.counter.delta_as_nanos(passage.read_at, self.counter.raw()) as i64;
-        for (place, row) in self.rows.iter_mut() {
-            Header::of_mut(row).publish_time = publish_time;
-            if let Some(table) = &mut self.tables[usize::from(place.table)] {
-                table.publish(row, place.slot.filter(|_| place.is_latest));
-            }
-        }
+        // It has come through every stage, so this beat speaks for all of them.
+        self.shard.beat();
     }
 }

@@ -2,6 +2,7 @@
 
 mod memory;
 mod notify;
+pub mod socket;
 
 pub use memory::{lock_memory, may_lock_without_limit};
 pub use notify::Service;

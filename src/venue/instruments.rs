@@ -78,6 +78,10 @@ impl Instruments {
         self.takes_all = false;
     }
 
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
+    }
+
     /// Messages may have been missed on every connection.
     pub fn forget_all_numbers(&mut self) {
         self.message_numbers.clear();

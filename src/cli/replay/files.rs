@@ -1,81 +1,150 @@
 //! Replay into one CSV file a table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
-use tickwell_tables::rows::FeedEvent;
+use tickwell_tables::Schema;
+use tickwell_tables::rows::{FeedEvent, Header};
 
-use crate::capture::Merge;
-use crate::cli::wrong_call;
+use crate::capture::Line;
+use crate::cli::{stop_on_signal, wrong_call};
 use crate::config::Config;
 use crate::market::EventKind;
-use crate::pipeline::{Core, Output};
+use crate::pipeline::{Change, Core, Output, Plan};
+use crate::recording::{Beginning, Ending, Input, Player, Span};
 use crate::report::{Format, Names, RowWriter};
 use crate::state::{FEED_EVENTS, INSTRUMENTS, QUOTES};
 
-struct Files {
-    /// By table id, with the rows written.
-    writers: Vec<(RowWriter<BufWriter<File>>, u64)>,
+struct Replay<'a> {
+    lanes: HashMap<usize, Lane>,
+    files: Files<'a>,
+    inputs: u64,
+    stop: Arc<AtomicBool>,
+}
+
+struct Lane {
+    core: Core,
+    plan: Arc<Plan>,
+    /// By table id: a place in [`Files::tables`].
+    files: Vec<usize>,
+}
+
+struct Files<'a> {
+    out: &'a Path,
+    drafts: tempfile::TempDir,
+    tables: Vec<TableFile>,
     names: Names,
+    span: Span,
+    /// Of market data.
+    rows: u64,
     /// The rows of `feed_events` that tell of trouble, by kind.
     troubles: BTreeMap<&'static str, u64>,
 }
 
+/// A table, for as long as it has these columns.
+struct TableFile {
+    table: String,
+    schema: Schema,
+    name: String,
+    writer: RowWriter<BufWriter<File>>,
+}
+
+fn cannot_write(out: &Path) -> String {
+    format!("cannot write to {}", out.display())
+}
+
 /// The files appear only when all of the input has been read, so a failure leaves earlier results as they were.
-pub fn replay(mut input: Merge, config: &Config, out: &Path) -> anyhow::Result<()> {
-    let cannot_write = || format!("cannot write to {}", out.display());
-    let drafts = fs::create_dir_all(out).and_then(|()| tempfile::tempdir_in(out)).with_context(cannot_write)?;
-    let file_names: Vec<_> = config.plan.tables.iter().map(|table| format!("{}.csv", table.name)).collect();
-    let writers = config.plan.tables.iter().zip(&file_names).map(|(table, name)| {
-        let file = BufWriter::with_capacity(1 << 16, File::create(drafts.path().join(name))?);
-        Ok((RowWriter::new(file, &table.schema, Format::Csv, false)?, 0))
-    });
-    let writers = writers.collect::<io::Result<_>>().with_context(cannot_write)?;
-    let mut files = Files { writers, names: Names::default(), troubles: BTreeMap::new() };
+pub fn replay(input: &Input, config: Option<&Config>, span: Span, out: &Path) -> anyhow::Result<()> {
+    let drafts = fs::create_dir_all(out).and_then(|()| tempfile::tempdir_in(out)).with_context(|| cannot_write(out))?;
+    let (tables, names, troubles) = Default::default();
+    let files = Files { out, drafts, tables, names, span, rows: 0, troubles };
+    let mut replay = Replay { lanes: HashMap::new(), files, inputs: 0, stop: stop_on_signal()? };
+    input.play(config, span, &mut replay)?;
 
-    let (mut core, mut lines, stop) = (Core::new(config.wanted(None)), 0_u64, crate::cli::stop_on_signal()?);
-    while let Some(line) = input.next_line()? {
-        anyhow::ensure!(!stop.load(std::sync::atomic::Ordering::Relaxed), "interrupted; nothing was written");
-        match core.input(&config.plan, &line) {
-            Ok(output) => files.write(output).with_context(cannot_write)?,
-            Err(cause) => return Err(input.error(cause.to_string()).into()),
+    let Files { drafts, mut tables, rows, troubles, .. } = replay.files;
+    if rows == 0 && troubles.is_empty() {
+        if span != Span::ALL {
+            return Err(wrong_call("the input has no data between --from and --to"));
+        } else if config.is_some_and(|config| !config.feeds.is_empty()) {
+            return Err(wrong_call(
+                "the input has no data of the instruments under [[feed]]; without a [[feed]] all are taken",
+            ));
         }
-        lines += 1;
     }
-    files.write(core.end(&config.plan)).with_context(cannot_write)?;
-
-    let rows: u64 = files.writers[QUOTES.into()..].iter().map(|(_, rows)| rows).sum();
-    if rows == 0 && files.troubles.is_empty() && !config.feeds.is_empty() {
-        return Err(wrong_call(
-            "the input has no data of the instruments under [[feed]]; without a [[feed]] all are taken",
-        ));
-    }
-    files.writers.iter_mut().try_for_each(|(writer, _)| writer.out().flush()).with_context(cannot_write)?;
-    file_names
-        .iter()
-        .try_for_each(|name| fs::rename(drafts.path().join(name), out.join(name)))
-        .with_context(cannot_write)?;
-    eprintln!("{lines} inputs gave {rows} rows, in {}", out.display());
-    for (kind, count) in files.troubles {
+    tables.iter_mut().try_for_each(|file| file.writer.out().flush()).with_context(|| cannot_write(out))?;
+    let show = |file: &TableFile| fs::rename(drafts.path().join(&file.name), out.join(&file.name));
+    tables.iter().try_for_each(show).with_context(|| cannot_write(out))?;
+    eprintln!("{} inputs gave {rows} rows, in {}", replay.inputs, out.display());
+    for (kind, count) in troubles {
         eprintln!("warning: {count} of kind `{kind}` in feed_events.csv");
     }
     Ok(())
 }
 
-impl Files {
-    fn write(&mut self, output: &mut Output) -> io::Result<()> {
+impl Player for Replay<'_> {
+    fn begin(&mut self, lane: usize, Beginning { mut core, plan, .. }: Beginning) -> anyhow::Result<()> {
+        let files = self.files.open(&plan)?;
+        self.files.write(&files, core.introduce(&plan))?;
+        self.lanes.insert(lane, Lane { core, plan, files });
+        Ok(())
+    }
+
+    fn input(&mut self, lane: usize, line: &Line) -> anyhow::Result<()> {
+        anyhow::ensure!(!self.stop.load(Ordering::Relaxed), "interrupted; nothing was written");
+        let Lane { core, plan, files } = self.lanes.get_mut(&lane).context("the lane has not begun")?;
+        self.inputs += 1;
+        self.files.write(files, core.input(plan, line)?)
+    }
+
+    fn reload(&mut self, lane: usize, change: Change, recv_time: i64) -> anyhow::Result<()> {
+        let Lane { core, plan, files } = self.lanes.get_mut(&lane).context("the lane has not begun")?;
+        let old = std::mem::replace(plan, change.plan.clone());
+        self.files.write(files, core.reload(&old, change, recv_time))?;
+        *files = self.files.open(plan)?;
+        Ok(())
+    }
+
+    fn end(&mut self, lane: usize, how: Ending) -> anyhow::Result<()> {
+        let ended = self.lanes.remove(&lane).filter(|_| how != Ending::Left);
+        ended.map_or(Ok(()), |Lane { mut core, plan, files }| self.files.write(&files, core.end(&plan)))
+    }
+}
+
+impl Files<'_> {
+    /// A table whose columns have changed goes on in `<table>.2.csv`, and so on.
+    fn open(&mut self, plan: &Plan) -> anyhow::Result<Vec<usize>> {
+        let places = plan.tables.iter().map(|table| {
+            if let Some(place) = self.tables.iter().position(|it| it.table == table.name && it.schema == table.schema) {
+                return Ok(place);
+            }
+            let name = match self.tables.iter().filter(|it| it.table == table.name).count() {
+                0 => format!("{}.csv", table.name),
+                earlier => format!("{}.{}.csv", table.name, earlier + 1),
+            };
+            let file = BufWriter::with_capacity(1 << 16, File::create(self.drafts.path().join(&name))?);
+            let writer = RowWriter::new(file, &table.schema, Format::Csv, false)?;
+            self.tables.push(TableFile { table: table.name.clone(), schema: table.schema.clone(), name, writer });
+            Ok(self.tables.len() - 1)
+        });
+        places.collect::<io::Result<_>>().with_context(|| cannot_write(self.out))
+    }
+
+    fn write(&mut self, files: &[usize], output: &mut Output) -> anyhow::Result<()> {
         for (place, row) in output.rows.iter_mut().flat_map(|rows| rows.iter_mut()) {
             match place.table {
+                // Whenever they came, they say what the other rows are about.
                 INSTRUMENTS => self.names.learn(&bytemuck::cast_slice(row)[0]),
+                _ if Header::of(row).recv_time < self.span.from => continue,
                 FEED_EVENTS => self.count(&bytemuck::cast_slice(row)[0]),
-                _ => {}
+                table => self.rows += u64::from(table >= QUOTES),
             }
-            let (writer, rows) = &mut self.writers[usize::from(place.table)];
-            writer.write(row, &mut self.names)?;
-            *rows += 1;
+            let writer = &mut self.tables[files[usize::from(place.table)]].writer;
+            writer.write(row, &mut self.names).with_context(|| cannot_write(self.out))?;
         }
         Ok(())
     }

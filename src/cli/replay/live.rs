@@ -1,54 +1,141 @@
 //! Replay into shared tables, paced, so that a strategy runs unchanged on the past.
 
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use tickwell_tables::write::Folder;
 
-use crate::capture::Merge;
+use crate::capture::Line;
 use crate::cli::stop_on_signal;
 use crate::config::{Config, Shard};
-use crate::market::MAX_INSTRUMENTS;
 use crate::monitor::Monitor;
-use crate::runtime::FeedStage;
+use crate::pipeline::{Change, Plan};
+use crate::recording::{Beginning, Ending, Input, Player, Span};
+use crate::runtime::{FeedStage, Outlets, Reloading, TablePlace};
 
 /// Of wall time. Readers take a writer without a heartbeat for hung.
 const BEAT_EVERY: Duration = Duration::from_millis(10);
 
-pub fn replay(mut input: Merge, config: &Config, dir: &Path, speed: f64) -> anyhow::Result<()> {
-    let (stop, folder, wanted) = (stop_on_signal()?, Folder::claim(dir)?, config.wanted(None));
-    let instruments = if config.feeds.is_empty() { MAX_INSTRUMENTS } else { wanted.len() };
-    let (mut stage, mut outlets) = FeedStage::new(&config.plan, instruments, wanted, &folder, 0, &Shard::UNPINNED)?;
-    let (mut monitor, counter) = (Monitor::new(&folder, dir, 1)?, quanta::Clock::new());
-    folder.remove_stale()?;
-    let (started, mut first_time) = (Instant::now(), None);
-    let mut last_beat = started;
-    while !stop.load(Ordering::Relaxed)
-        && let Some(line) = input.next_line()?
-    {
-        let due = Duration::from_secs_f64(
-            (line.recv_time - *first_time.get_or_insert(line.recv_time)).max(0) as f64 / 1e9 / speed,
-        );
+const OVERLAP: &str = "runs that overlap in time cannot share one folder of tables";
+
+struct Replay {
+    lanes: HashMap<usize, Lane>,
+    /// Its new tables are shown once no shard is left on the old plan.
+    reloading: Option<(Reloading, usize)>,
+    folder: Folder,
+    monitor: Monitor,
+    pace: Pace,
+    last_beat: Instant,
+    counter: quanta::Clock,
+    stop: Arc<AtomicBool>,
+}
+
+struct Lane {
+    stage: FeedStage,
+    outlets: Outlets,
+    plan: Arc<Plan>,
+    shard: u8,
+    slots: usize,
+}
+
+struct Pace {
+    speed: f64,
+    /// What comes before this is played at once.
+    from: i64,
+    /// The first time that was paced, and when.
+    origin: Option<(i64, Instant)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+struct Interrupted;
+
+pub fn replay(input: &Input, config: Option<&Config>, span: Span, dir: &Path, speed: f64) -> anyhow::Result<()> {
+    let (stop, folder) = (stop_on_signal()?, Folder::claim(dir)?);
+    let mut replay = Replay {
+        lanes: HashMap::new(),
+        reloading: None,
+        monitor: Monitor::new(&folder, dir, input.shards())?,
+        folder,
+        pace: Pace { speed, from: span.from, origin: None },
+        last_beat: Instant::now(),
+        counter: quanta::Clock::new(),
+        stop,
+    };
+    input.play(config, span, &mut replay).or_else(|error| error.downcast::<Interrupted>().map(drop))?;
+    replay.lanes.into_values().for_each(|lane| lane.stage.end());
+    replay.monitor.finish()
+}
+
+impl Replay {
+    fn wait_for(&mut self, time: i64) -> Result<(), Interrupted> {
         loop {
-            if last_beat.elapsed() >= BEAT_EVERY {
-                last_beat = Instant::now();
+            if self.stop.load(Ordering::Relaxed) {
+                return Err(Interrupted);
+            }
+            if self.last_beat.elapsed() >= BEAT_EVERY {
+                self.last_beat = Instant::now();
                 // Ticks would close bars at moments that differ from run to run, so time stands still between lines.
-                stage.beat();
-                monitor.visit();
+                self.lanes.values_mut().for_each(|lane| lane.stage.beat());
+                self.monitor.visit();
             }
-            match due.checked_sub(started.elapsed()).filter(|_| !stop.load(Ordering::Relaxed)) {
-                Some(wait) => std::thread::sleep(wait.min(BEAT_EVERY)),
-                None => break,
-            }
+            let Some(wait) = self.pace.wait_for(time) else { return Ok(()) };
+            std::thread::sleep(wait.min(BEAT_EVERY));
         }
-        if let Err(cause) = stage.input(&line, counter.raw()) {
-            return Err(input.error(cause.to_string()).into());
-        }
+    }
+}
+
+impl Pace {
+    fn wait_for(&mut self, time: i64) -> Option<Duration> {
+        let (first, began) = *(time >= self.from).then(|| self.origin.get_or_insert((time, Instant::now())))?;
+        Duration::from_secs_f64((time - first).max(0) as f64 / 1e9 / self.speed).checked_sub(began.elapsed())
+    }
+}
+
+impl Player for Replay {
+    fn begin(&mut self, lane: usize, Beginning { core, plan, shard, slots }: Beginning) -> anyhow::Result<()> {
+        let shard = shard as u8;
+        self.lanes.retain(|_, other| other.shard != shard);
+        let place = TablePlace { folder: &self.folder, shard, slots };
+        let (stage, outlets) = FeedStage::of_core(core, &plan, self.folder.shard(shard)?, place, &Shard::UNPINNED)?;
+        self.lanes.insert(lane, Lane { stage, outlets, plan, shard, slots });
+        Ok(self.folder.remove_stale()?)
+    }
+
+    fn input(&mut self, lane: usize, line: &Line) -> anyhow::Result<()> {
+        self.wait_for(line.recv_time)?;
+        let read_at = self.counter.raw();
+        let Lane { stage, outlets, shard, .. } = self.lanes.get_mut(&lane).context(OVERLAP)?;
+        stage.input(line, read_at)?;
         // Nobody can answer a request in replay.
         while outlets.requests.pop().is_ok() {}
-        monitor.take(0, &mut outlets.samples, &outlets.meters);
+        self.monitor.take((*shard).into(), &mut outlets.samples, &outlets.meters);
+        Ok(())
     }
-    stage.end();
-    monitor.finish()
+
+    fn reload(&mut self, lane: usize, change: Change, recv_time: i64) -> anyhow::Result<()> {
+        let Lane { stage, plan, shard, slots, .. } = self.lanes.get_mut(&lane).context(OVERLAP)?;
+        let old = std::mem::replace(plan, change.plan.clone());
+        let (reloading, done) = self.reloading.get_or_insert_with(|| (Reloading::new(&old), 0));
+        let reload = reloading.prepare(TablePlace { folder: &self.folder, shard: *shard, slots: *slots }, change)?;
+        let beats = reload.beats;
+        stage.reload(reload, None, recv_time, self.counter.raw());
+        (0..beats).for_each(|_| stage.beat());
+        *done += 1;
+        let finished = self.reloading.take_if(|(_, done)| *done >= self.lanes.len());
+        finished.map_or(Ok(()), |(reloading, _)| reloading.publish(&self.folder).map(drop))
+    }
+
+    fn end(&mut self, lane: usize, how: Ending) -> anyhow::Result<()> {
+        self.lanes.remove(&lane).filter(|_| how != Ending::Left).into_iter().for_each(|lane| lane.stage.end());
+        if self.lanes.is_empty() {
+            // The time between two runs is not waited out.
+            self.pace.origin = None;
+        }
+        Ok(())
+    }
 }

@@ -8,7 +8,7 @@ use super::{column_name, place_in};
 use crate::config::problems::Problems;
 use crate::config::section::{Section, unknown};
 use crate::config::value::{expected, string};
-use crate::config::{ConfigError, parse_document, read_text};
+use crate::config::{ConfigError, Surroundings, parse_document};
 use crate::formula::is_function;
 use crate::library::{ANY_BARS, FILES, Feature, Helper, Library, called};
 use crate::pipeline::Plan;
@@ -25,17 +25,18 @@ pub fn built_in() -> Library {
 }
 
 /// A fault in a file ends the reading, as every use of what it lacks would be reported too.
-pub fn read(root: &Section, folder: &Path, plan: &Plan) -> Result<Library, ConfigError> {
+pub fn read(root: &Section, around: &mut Surroundings, plan: &Plan) -> Result<Library, ConfigError> {
     let mut library = built_in();
     let paths = root.get("library", |value| match value.as_array() {
         Some(paths) if paths.len() > MAX_FILES => Err(format!("more than {MAX_FILES} files")),
-        Some(paths) => paths.iter().map(|path| Ok((folder.join(string(path.get_ref())?), path.span()))).collect(),
+        Some(paths) => paths.iter().map(|path| Ok((string(path.get_ref())?, path.span()))).collect(),
         None => Err(expected("a list of files, such as [\"my.toml\"]", value)),
     });
     let paths: Vec<_> = paths.unwrap_or_default();
-    for (path, span) in paths {
-        match read_text(&path) {
-            Ok(text) => add_file(&mut library, &text, &path, Some(plan))?,
+    for (name, span) in paths {
+        let path = around.path(name);
+        match around.library(name) {
+            Ok(text) => add_file(&mut library, text, &path, Some(plan))?,
             Err(cause) => {
                 root.problems.error(span, format!("cannot read {}: {cause}", path.display()));
                 root.problems.check()?;

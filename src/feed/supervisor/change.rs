@@ -9,21 +9,21 @@ use crate::feed::backoff::Backoff;
 use crate::feed::layout::Layout;
 use crate::feed::socket::SocketState;
 use crate::market::Channel;
-use crate::venue::Stream;
+use crate::venue::{Stream, Venue};
 
 impl Supervisor {
+    pub fn venue(&self) -> &'static dyn Venue {
+        self.venue
+    }
+
     pub fn feeds(&self) -> &[Feed] {
         &self.feeds
     }
 
-    /// Starts no more tasks until [`Self::reload`] or [`Self::release`], and says whether none is under way.
+    /// Starts no more tasks until [`Self::reload`], and says whether none is under way.
     pub fn hold(&mut self) -> bool {
         self.is_held = true;
         self.under_way == 0 && self.actions.is_empty()
-    }
-
-    pub fn release(&mut self) {
-        self.is_held = false;
     }
 
     /// Goes over to `feeds`, which may be none, and leaves alone what they do not change. [`Self::hold`] must have said
@@ -46,7 +46,7 @@ impl Supervisor {
             let first_pages = self.venue.listing_calls(&first.subscription.rest_url, &symbols);
             self.listings.ask_for(symbols.into_iter().map(str::to_owned).collect(), first_pages);
         }
-        self.release();
+        self.is_held = false;
         closed
     }
 

@@ -1,0 +1,67 @@
+//! What a configuration is read from: files on disk, or the copy of them in a recording.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::placement;
+use crate::feed::Feed;
+use crate::market::InstrumentName;
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// All the text that a plan depends on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    pub text: String,
+    /// By the names that `text` has for them.
+    pub libraries: BTreeMap<String, String>,
+}
+
+pub struct Surroundings {
+    /// What paths are relative to. A recording has none.
+    folder: Option<PathBuf>,
+    libraries: BTreeMap<String, String>,
+    /// The shards of the instruments that are running.
+    pub running: HashMap<InstrumentName, usize>,
+}
+
+impl Surroundings {
+    pub fn on_disk(path: &Path, running: &[Feed]) -> Self {
+        let folder = Some(path.parent().unwrap_or(Path::new("")).to_owned());
+        Self { folder, libraries: BTreeMap::new(), running: placement::shards(running) }
+    }
+
+    pub fn recorded(source: &Source) -> Self {
+        Self { folder: None, libraries: source.libraries.clone(), running: HashMap::new() }
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.folder.is_none()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.clone().unwrap_or_default().join(name)
+    }
+
+    pub fn library(&mut self, name: &str) -> io::Result<&str> {
+        if !self.is_recorded() {
+            self.libraries.insert(name.to_owned(), read_text(&self.path(name))?);
+        }
+        Ok(self.libraries.get(name).ok_or(io::ErrorKind::NotFound)?)
+    }
+
+    pub fn into_source(self, text: &str) -> Source {
+        Source { text: text.to_owned(), libraries: self.libraries }
+    }
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    if std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)? as u64 == MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(text)
+}

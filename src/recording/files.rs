@@ -1,0 +1,69 @@
+//! The files of a recordings folder: their names, and the budget that they share.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const SUFFIX: &str = ".cap.zst";
+pub const DRAFT_SUFFIX: &str = ".draft";
+const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
+
+pub struct Entry {
+    pub path: PathBuf,
+    pub first_event_id: u64,
+    bytes: u64,
+}
+
+pub fn shard_of(event_id: u64) -> usize {
+    (event_id >> 56) as usize
+}
+
+/// As in `20270102T111301Z-0-28108021576562500.cap.zst`: the time, the shard, and the first event.
+pub fn name(time: i64, first_event_id: u64) -> String {
+    let time = jiff::Timestamp::from_nanosecond(time.into()).unwrap_or_default().strftime(TIME_FORMAT);
+    format!("{time}-{}-{first_event_id}{SUFFIX}", shard_of(first_event_id))
+}
+
+fn first_event_id(name: &str) -> Option<u64> {
+    let [time, shard, id] = name.strip_suffix(SUFFIX)?.split('-').collect::<Vec<_>>().try_into().ok()?;
+    jiff::civil::DateTime::strptime(TIME_FORMAT, time).ok()?;
+    id.parse().ok().filter(|&id| shard.parse() == Ok(shard_of(id)))
+}
+
+/// The files that have a name like ours with `ending` after it, oldest first. No others are ever touched.
+fn list_ending(dir: &Path, ending: &str) -> io::Result<Vec<Entry>> {
+    let entry = |entry: fs::DirEntry| {
+        let first_event_id = first_event_id(entry.file_name().to_str()?.strip_suffix(ending)?)?;
+        Some(Entry { path: entry.path(), first_event_id, bytes: entry.metadata().ok()?.len() })
+    };
+    let mut entries: Vec<_> = fs::read_dir(dir)?.flatten().filter_map(entry).collect();
+    // Below the shard, an event id rises from run to run, even if the clock has stepped back.
+    entries.sort_by_key(|entry| entry.first_event_id << 8);
+    Ok(entries)
+}
+
+pub fn list(dir: &Path) -> io::Result<Vec<Entry>> {
+    list_ending(dir, "")
+}
+
+pub fn remove_drafts(dir: &Path) -> io::Result<()> {
+    list_ending(dir, DRAFT_SUFFIX)?.iter().try_for_each(|entry| fs::remove_file(&entry.path))
+}
+
+/// Deletes the oldest files until the rest take at most `bytes`. The newest of each of the `shards` stays.
+pub fn prune(dir: &Path, bytes: u64, shards: usize) -> io::Result<()> {
+    let entries = list(dir)?;
+    let newest = |shard| entries.iter().rposition(|entry| shard_of(entry.first_event_id) == shard);
+    let kept: Vec<_> = (0..shards).filter_map(newest).collect();
+    let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
+    for (place, entry) in entries.iter().enumerate() {
+        if total > bytes && !kept.contains(&place) {
+            total -= entry.bytes;
+            match fs::remove_file(&entry.path) {
+                // Another shard may have been quicker.
+                Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! Plays captures and recordings to whatever runs the cores.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+
+use super::files;
+use super::header::{self, Start};
+use super::track::Track;
+use crate::capture::{CaptureError, Line, Merge, Reader};
+use crate::config::Config;
+use crate::market::MAX_INSTRUMENTS;
+use crate::pipeline::{Change, Core, Plan, UnknownVenue};
+
+/// Runs one core for each lane. A lane is one shard of one run, or all the plain captures together.
+pub trait Player {
+    /// The lane starts, or starts again after a gap.
+    fn begin(&mut self, lane: usize, beginning: Beginning) -> anyhow::Result<()>;
+    /// An [`UnknownVenue`] is reported with the line.
+    fn input(&mut self, lane: usize, line: &Line) -> anyhow::Result<()>;
+    fn reload(&mut self, lane: usize, change: Change, recv_time: i64) -> anyhow::Result<()>;
+    fn end(&mut self, lane: usize, how: Ending) -> anyhow::Result<()>;
+}
+
+/// Why a lane gets no more inputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// The appliance stopped cleanly, and published what was open.
+    Stopped,
+    /// There is no more input at all.
+    Exhausted,
+    /// What is open goes on: in a later run, or beyond the span.
+    Left,
+}
+
+pub struct Beginning {
+    pub core: Core,
+    pub plan: Arc<Plan>,
+    pub shard: usize,
+    /// The most instruments that the core will have had.
+    pub slots: usize,
+}
+
+/// Receive times. Inputs from before it are still played, as far as the state at its start depends on them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub from: i64,
+    pub to: i64,
+}
+
+impl Span {
+    pub const ALL: Self = Self { from: i64::MIN, to: i64::MAX };
+}
+
+pub enum Input {
+    Captures(Vec<PathBuf>),
+    /// In order of run and event id.
+    Recordings(Vec<Recorded>),
+}
+
+pub struct Recorded {
+    pub(super) path: PathBuf,
+    pub(super) run: i64,
+    pub(super) event_id: u64,
+    pub(super) time: i64,
+}
+
+impl Input {
+    /// A folder stands for the recordings in it.
+    pub fn open(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        let (mut captures, mut recordings) = (Vec::new(), Vec::new());
+        for path in paths.iter().map(|path| expand(path)).collect::<anyhow::Result<Vec<_>>>()?.concat() {
+            match header::open(&path)? {
+                Some((Start { run, event_id, time, .. }, _)) => recordings.push(Recorded { path, run, event_id, time }),
+                None => captures.push(path),
+            }
+        }
+        if let Some((capture, recording)) = captures.first().zip(recordings.first()) {
+            let (capture, recording) = (capture.display(), recording.path.display());
+            bail!("{recording} is a recording and {capture} is a plain capture; replay them apart");
+        }
+        recordings.sort_by_key(|file| (file.run, file.event_id));
+        recordings.dedup_by_key(|file| (file.run, file.event_id));
+        Ok(if recordings.is_empty() { Self::Captures(captures) } else { Self::Recordings(recordings) })
+    }
+
+    /// One more than the highest shard's number.
+    pub fn shards(&self) -> usize {
+        let Self::Recordings(all) = self else { return 1 };
+        all.iter().map(|file| files::shard_of(file.event_id)).max().unwrap_or(0) + 1
+    }
+
+    /// Recordings are played as they were configured, unless there is a `config`. Plain captures need one.
+    pub fn play(&self, config: Option<&Config>, span: Span, player: &mut impl Player) -> anyhow::Result<()> {
+        match self {
+            Self::Captures(paths) => {
+                play_captures(paths, config.context("a capture needs a configuration")?, span, player)
+            }
+            Self::Recordings(files) => play_recordings(files, config, span, player),
+        }
+    }
+
+    /// Calls `visit` with the inputs whose event ids are in `ids`.
+    pub fn find(
+        &self,
+        ids: std::ops::RangeInclusive<u64>,
+        mut visit: impl FnMut(u64, &Line) -> std::io::Result<()>,
+    ) -> anyhow::Result<()> {
+        // Says whether to read on.
+        let mut offer = |id: &mut u64, line: &Line| {
+            let first = std::mem::replace(id, *id + line.event_ids());
+            if first < *id && first <= *ids.end() && *id > *ids.start() {
+                visit(first, line)?;
+            }
+            anyhow::Ok(*id <= *ids.end())
+        };
+        match self {
+            Self::Captures(paths) => {
+                let (mut merge, mut id) = (Merge::open(paths)?, 1);
+                while merge.next_line()?.map_or(Ok(false), |line| offer(&mut id, &line))? {}
+            }
+            Self::Recordings(all) => {
+                let mut files: Vec<_> = all.iter().filter(|it| it.event_id <= *ids.end()).collect();
+                files.sort_by_key(|file| file.event_id);
+                for file in &files[files.iter().rposition(|it| it.event_id <= *ids.start()).unwrap_or(0)..] {
+                    let ((_, mut reader), mut id) = (open(&file.path)?, file.event_id);
+                    while reader.next_line()?.map_or(Ok(false), |line| offer(&mut id, &line))? {}
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn expand(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = files::list(path).with_context(|| format!("cannot list {}", path.display()))?;
+    ensure!(!entries.is_empty(), "the folder {} holds no recordings", path.display());
+    Ok(entries.into_iter().map(|entry| entry.path).collect())
+}
+
+pub(super) fn open(path: &Path) -> anyhow::Result<(Start, Reader)> {
+    header::open(path)?.with_context(|| format!("{} is no longer a recording", path.display()))
+}
+
+pub(super) fn with_place(error: anyhow::Error, place: impl FnOnce(String) -> CaptureError) -> anyhow::Error {
+    if error.is::<UnknownVenue>() { place(error.to_string()).into() } else { error }
+}
+
+fn play_captures(paths: &[PathBuf], config: &Config, span: Span, player: &mut impl Player) -> anyhow::Result<()> {
+    let mut merge = Merge::open(paths)?;
+    let wanted = config.wanted(None);
+    let slots = if config.feeds.is_empty() { MAX_INSTRUMENTS } else { wanted.len() };
+    player.begin(0, Beginning { core: Core::new(wanted), plan: config.plan.clone(), shard: 0, slots })?;
+    while let Some(line) = merge.next_line()? {
+        if line.recv_time > span.to {
+            return player.end(0, Ending::Left);
+        }
+        if let Err(error) = player.input(0, &line) {
+            return Err(with_place(error, |cause| merge.error(cause)));
+        }
+    }
+    player.end(0, Ending::Exhausted)
+}
+
+fn play_recordings(
+    all: &[Recorded],
+    config: Option<&Config>,
+    span: Span,
+    player: &mut impl Player,
+) -> anyhow::Result<()> {
+    let first_run = all.iter().filter(|file| file.time <= span.from).map(|file| file.run).max();
+    let (last_run, mut waiting) = (all.last().map(|file| file.run), Vec::new());
+    let same_lane =
+        |a: &Recorded, b: &Recorded| (a.run, files::shard_of(a.event_id)) == (b.run, files::shard_of(b.event_id));
+    for (lane, files) in all.chunk_by(same_lane).enumerate().filter(|(_, files)| Some(files[0].run) >= first_run) {
+        let files = &files[files.iter().rposition(|file| file.time < span.from).unwrap_or(0)..];
+        waiting.push(Track::new(lane, files, config));
+    }
+    while let Some((place, track)) = waiting.iter_mut().enumerate().min_by_key(|(_, track)| track.time) {
+        if track.time > span.to {
+            return waiting.iter().filter(|it| it.is_playing()).try_for_each(|it| player.end(it.lane, Ending::Left));
+        }
+        if !track.step(player)? {
+            // A run that was killed leaves its open bars to the next.
+            if track.is_playing() {
+                player.end(track.lane, if Some(track.run) == last_run { Ending::Exhausted } else { Ending::Left })?;
+            }
+            waiting.remove(place);
+        }
+    }
+    Ok(())
+}
