@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{ConfigArg, wrong_call};
-use crate::config::Config;
+use crate::config::{Config, Seating};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     if let Some(old) = &args.replaces {
         let old = Config::load(old)?;
-        Config::load_beside(args.config.path(), &old.feeds)?.check_replaces(&old)?;
+        Config::load_beside(args.config.path(), old.placement())?.check_replaces(&old, &Seating::at_start(&old))?;
     }
     let mib = config.table_bytes().div_ceil(1 << 20);
     let (path, instruments, tables) =

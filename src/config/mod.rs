@@ -17,6 +17,7 @@ mod source;
 mod tables;
 pub mod value;
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,12 +26,14 @@ use toml::de::DeTable;
 
 use crate::feed::Feed;
 use crate::library::Library;
+use crate::market::InstrumentName;
 use crate::pipeline::Plan;
 use crate::venue::Wanted;
 pub use library::built_in as built_in_library;
 pub use memory::MemoryLock;
 use problems::Problems;
 pub use record::Record;
+pub use replacing::Seating;
 use section::Section;
 pub use section::unknown;
 pub use shards::{Core, Shard};
@@ -70,11 +73,12 @@ pub struct ConfigError(pub String);
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        Self::load_beside(path, &[])
+        Self::load_beside(path, HashMap::new())
     }
 
-    /// Loads what is to take over from the `running` feeds, whose instruments keep their shards unless told otherwise.
-    pub fn load_beside(path: &Path, running: &[Feed]) -> Result<Self, ConfigError> {
+    /// Loads what is to take over from a running one. Instruments keep the shards that they are `running` on, unless
+    /// told otherwise.
+    pub fn load_beside(path: &Path, running: HashMap<InstrumentName, usize>) -> Result<Self, ConfigError> {
         let text = read_text(path).map_err(|cause| {
             let missing = cause.kind() == io::ErrorKind::NotFound;
             let cause = if missing { "no such file; `tickwell init` writes one".into() } else { cause.to_string() };
@@ -85,7 +89,7 @@ impl Config {
 
     /// `path` is for messages, and is what the paths in `text` are relative to.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
-        Self::read(text, path, Surroundings::on_disk(path, &[]))
+        Self::read(text, path, Surroundings::on_disk(path, HashMap::new()))
     }
 
     /// The configuration that a recording holds. It reads no file, and is not fit to connect with.

@@ -44,7 +44,7 @@ fn tied(feeds: &[Feed], plan: &Plan) -> Vec<Vec<InstrumentName>> {
     sets.into_values().filter(|set| set.len() > 1).collect()
 }
 
-pub fn shards(feeds: &[Feed]) -> HashMap<InstrumentName, usize> {
+fn shards(feeds: &[Feed]) -> HashMap<InstrumentName, usize> {
     feeds.iter().flat_map(|feed| feed.instruments().map(|name| (name, feed.shard))).collect()
 }
 
@@ -99,6 +99,12 @@ fn connects_alike(a: &Feed, b: &Feed) -> bool {
 }
 
 impl Config {
+    /// The shard of each instrument and group.
+    pub fn placement(&self) -> HashMap<InstrumentName, usize> {
+        let of_shard = |shard| self.wanted(Some(shard)).into_iter().map(move |wanted| (wanted.name, shard));
+        (0..self.shards.len()).flat_map(of_shard).collect()
+    }
+
     /// The sets of instruments that share a shard because of their features or groups, each with that shard.
     pub fn tied_instruments(&self) -> Vec<(usize, Vec<InstrumentName>)> {
         let shards = shards(&self.feeds);

@@ -2,11 +2,26 @@
 
 use std::collections::HashMap;
 
-use super::{Config, ConfigError, placement};
+use super::{Config, ConfigError};
+use crate::market::InstrumentName;
+
+/// Who has a place among the latest rows of a run's tables. An instrument keeps its own, even once it is removed.
+pub struct Seating {
+    /// With its shard.
+    pub slotted: HashMap<InstrumentName, usize>,
+    /// How many each shard has in all.
+    pub slots: Vec<usize>,
+}
+
+impl Seating {
+    pub fn at_start(config: &Config) -> Self {
+        Self { slotted: config.placement(), slots: (0..config.shards.len()).map(|shard| config.slots(shard)).collect() }
+    }
+}
 
 impl Config {
     /// Refuses to take the place of a running `old` if that would take a restart.
-    pub fn check_replaces(&self, old: &Self) -> Result<(), ConfigError> {
+    pub fn check_replaces(&self, old: &Self, Seating { slotted, slots }: &Seating) -> Result<(), ConfigError> {
         let fixed = [
             ("[[shard]]", self.shards == old.shards),
             ("[record]", self.record == old.record),
@@ -25,16 +40,29 @@ impl Config {
                 faults.push(format!("a change to the `rows` of {} takes a restart", table.name));
             }
         }
-        let shards = placement::shards(&self.feeds);
-        let kinds: HashMap<_, _> = self.wanted(None).into_iter().map(|it| (it.name, it.aggregated_trades)).collect();
-        for (feed, name) in old.feeds.iter().flat_map(|feed| feed.instruments().map(move |name| (feed, name))) {
-            if let Some(shard) = shards.get(&name).filter(|&&shard| shard != feed.shard) {
+        let mut placed: Vec<_> = self.placement().into_iter().collect();
+        placed.sort_by_cached_key(|(name, _)| name.to_string());
+        let mut added = vec![0; self.shards.len()];
+        for (name, shard) in &placed {
+            match slotted.get(name) {
+                Some(from) if from != shard => {
+                    faults.push(format!("{name} would move from shard {from} to shard {shard}, which takes a restart"))
+                }
+                Some(_) => {}
+                None => added[*shard] += 1,
+            }
+        }
+        for (shard, (added, slots)) in added.into_iter().zip(slots).enumerate() {
+            let room = slots - slotted.values().filter(|&&it| it == shard).count();
+            if added > room {
                 faults.push(format!(
-                    "{name} would move from shard {} to shard {shard}, and a running instrument keeps its shard: \
-                     remove it in one reload and add it in the next, or restart",
-                    feed.shard
+                    "shard {shard} has room for {room} more instruments, and not for {added}: raise `spare_instruments` \
+                     under [tables], and restart"
                 ));
             }
+        }
+        let kinds: HashMap<_, _> = self.wanted(None).into_iter().map(|it| (it.name, it.aggregated_trades)).collect();
+        for (feed, name) in old.feeds.iter().flat_map(|feed| feed.instruments().map(move |name| (feed, name))) {
             if kinds.get(&name).is_some_and(|&kind| kind != feed.subscription.aggregated_trades) {
                 faults.push(format!(
                     "{name} would change its `trades`, and one series never mixes the two kinds: remove it in one \

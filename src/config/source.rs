@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::placement;
-use crate::feed::Feed;
 use crate::market::InstrumentName;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -29,9 +27,9 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    pub fn on_disk(path: &Path, running: &[Feed]) -> Self {
+    pub fn on_disk(path: &Path, running: HashMap<InstrumentName, usize>) -> Self {
         let folder = Some(path.parent().unwrap_or(Path::new("")).to_owned());
-        Self { folder, libraries: BTreeMap::new(), running: placement::shards(running) }
+        Self { folder, libraries: BTreeMap::new(), running }
     }
 
     pub fn recorded(source: &Source) -> Self {

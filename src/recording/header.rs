@@ -28,8 +28,8 @@ impl Setup {
 
 #[derive(Serialize, Deserialize)]
 pub struct Start<S = Setup> {
-    /// When the run began, which is the same for all its shards.
-    pub run: i64,
+    /// The first event id of its shard 0, which names the run, and rises from one to the next.
+    pub run: u64,
     /// That of the file's first input.
     pub event_id: u64,
     pub setup: S,

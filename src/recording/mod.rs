@@ -83,7 +83,7 @@ impl Shelf {
     /// Starts recording a shard of `run` that begins as `core`. It returns once that is on the disk, if the disk works.
     pub fn start(
         self: &Arc<Self>,
-        run: i64,
+        run: u64,
         config: &Config,
         shard: usize,
         core: &Core,

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::market::MAX_INSTRUMENTS;
 use crate::pipeline::{Change, Core, Plan, UnknownVenue};
 
-/// Runs one core for each lane. A lane is one shard of one run, or all the plain captures together.
+/// Runs one core for each lane. A lane is a recorded shard, by its number, or lane 0 for plain captures.
 pub trait Player {
     /// The lane starts, or starts again after a gap.
     fn begin(&mut self, lane: usize, beginning: Beginning) -> anyhow::Result<()>;
@@ -37,7 +37,6 @@ pub enum Ending {
 pub struct Beginning {
     pub core: Core,
     pub plan: Arc<Plan>,
-    pub shard: usize,
     /// The most instruments that the core will have had.
     pub slots: usize,
 }
@@ -61,7 +60,7 @@ pub enum Input {
 
 pub struct Recorded {
     pub(super) path: PathBuf,
-    pub(super) run: i64,
+    pub(super) run: u64,
     pub(super) event_id: u64,
     pub(super) time: i64,
 }
@@ -154,7 +153,7 @@ fn play_captures(paths: &[PathBuf], config: &Config, span: Span, player: &mut im
     let mut merge = Merge::open(paths)?;
     let wanted = config.wanted(None);
     let slots = if config.feeds.is_empty() { MAX_INSTRUMENTS } else { wanted.len() };
-    player.begin(0, Beginning { core: Core::new(wanted), plan: config.plan.clone(), shard: 0, slots })?;
+    player.begin(0, Beginning { core: Core::new(wanted), plan: config.plan.clone(), slots })?;
     while let Some(line) = merge.next_line()? {
         if line.recv_time > span.to {
             return player.end(0, Ending::Left);
@@ -166,30 +165,30 @@ fn play_captures(paths: &[PathBuf], config: &Config, span: Span, player: &mut im
     player.end(0, Ending::Exhausted)
 }
 
+/// Runs follow each other in order, even if the clock has stepped back between them.
 fn play_recordings(
     all: &[Recorded],
     config: Option<&Config>,
     span: Span,
     player: &mut impl Player,
 ) -> anyhow::Result<()> {
-    let first_run = all.iter().filter(|file| file.time <= span.from).map(|file| file.run).max();
-    let (last_run, mut waiting) = (all.last().map(|file| file.run), Vec::new());
-    let same_lane =
-        |a: &Recorded, b: &Recorded| (a.run, files::shard_of(a.event_id)) == (b.run, files::shard_of(b.event_id));
-    for (lane, files) in all.chunk_by(same_lane).enumerate().filter(|(_, files)| Some(files[0].run) >= first_run) {
-        let files = &files[files.iter().rposition(|file| file.time < span.from).unwrap_or(0)..];
-        waiting.push(Track::new(lane, files, config));
-    }
-    while let Some((place, track)) = waiting.iter_mut().enumerate().min_by_key(|(_, track)| track.time) {
-        if track.time > span.to {
-            return waiting.iter().filter(|it| it.is_playing()).try_for_each(|it| player.end(it.lane, Ending::Left));
+    let mut runs = all.chunk_by(|a, b| a.run == b.run).peekable();
+    while let Some(run) = runs.next() {
+        let last_time = run.iter().map(|file| file.time).max().unwrap_or(0);
+        if runs.peek().is_some_and(|next| (last_time..span.from).contains(&next[0].time)) {
+            continue;
         }
-        if !track.step(player)? {
-            // A run that was killed leaves its open bars to the next.
-            if track.is_playing() {
-                player.end(track.lane, if Some(track.run) == last_run { Ending::Exhausted } else { Ending::Left })?;
+        let shards = run.chunk_by(|a, b| files::shard_of(a.event_id) == files::shard_of(b.event_id));
+        let needed = shards.map(|files| &files[files.iter().rposition(|file| file.time < span.from).unwrap_or(0)..]);
+        let mut tracks: Vec<_> = needed.map(|files| Track::new(files, config)).collect();
+        // A run that was killed leaves its open bars to the next.
+        let at_the_end = if runs.peek().is_none() { Ending::Exhausted } else { Ending::Left };
+        while let Some((place, track)) = tracks.iter_mut().enumerate().min_by_key(|(_, track)| track.time) {
+            if track.time > span.to {
+                tracks.remove(place).end(Ending::Left, player)?;
+            } else if !track.step(player)? {
+                tracks.remove(place).end(at_the_end, player)?;
             }
-            waiting.remove(place);
         }
     }
     Ok(())

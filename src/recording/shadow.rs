@@ -27,7 +27,7 @@ const RETRY_EVERY: Duration = Duration::from_secs(1);
 struct Shadow {
     core: Core,
     planned: Planned,
-    run: i64,
+    run: u64,
     /// It has missed inputs, so the live core no longer asks for all that this one needs.
     has_strayed: bool,
     requests: mpsc::Sender<Request>,
@@ -46,7 +46,7 @@ struct Shadow {
 
 pub fn spawn(
     shard: usize,
-    run: i64,
+    run: u64,
     core: Core,
     planned: Planned,
     inputs: Inputs,
@@ -170,8 +170,7 @@ impl Shadow {
         if !self.disk.has_room() || self.file.is_some_and(|file| file.0 == event_id) {
             return Ok(());
         }
-        let (time, mut text) =
-            (Some(self.core.decoder.last_recv_time()).filter(|&it| it > 0).unwrap_or(self.run), Vec::new());
+        let (time, mut text) = (self.core.decoder.last_recv_time(), Vec::new());
         header::write(&mut text, &Start { run: self.run, event_id, setup: &self.planned.0, time }, &self.core)?;
         let bytes = self.compressor.compress(&text)?;
         // However large the state is, it takes at most half of the disk and a tenth of this thread's time.

@@ -11,8 +11,7 @@ use crate::pipeline::{Change, Plan};
 use crate::venue::{self, Wanted};
 
 pub struct Track<'a> {
-    pub lane: usize,
-    pub run: i64,
+    lane: usize,
     /// Of the next step.
     pub time: i64,
     /// Those yet to be opened.
@@ -29,13 +28,13 @@ pub struct Track<'a> {
 }
 
 impl<'a> Track<'a> {
-    pub fn new(lane: usize, files: &'a [Recorded], config: Option<&'a Config>) -> Self {
-        let (run, time, venue) = (files[0].run, files[0].time, venue::VENUES[0].traits().name);
-        Self { lane, run, time, files, config, reader: None, plan: None, next_event_id: 0, venue }
+    pub fn new(files: &'a [Recorded], config: Option<&'a Config>) -> Self {
+        let (lane, time, venue) = (files::shard_of(files[0].event_id), files[0].time, venue::VENUES[0].traits().name);
+        Self { lane, time, files, config, reader: None, plan: None, next_event_id: 0, venue }
     }
 
-    pub fn is_playing(&self) -> bool {
-        self.plan.is_some()
+    pub fn end(&mut self, how: Ending, player: &mut impl Player) -> anyhow::Result<()> {
+        self.plan.take().map_or(Ok(()), |_| player.end(self.lane, how))
     }
 
     /// Plays an input or opens a file, and says whether there was one.
@@ -69,7 +68,7 @@ impl<'a> Track<'a> {
         state: &[u8],
         player: &mut impl Player,
     ) -> anyhow::Result<()> {
-        if self.is_playing() {
+        if self.plan.is_some() {
             let payload = &event_id.saturating_sub(self.next_event_id).to_string();
             player.input(
                 self.lane,
@@ -83,7 +82,7 @@ impl<'a> Track<'a> {
         change.state.renumber();
         core.adopt(change);
         (self.plan, self.next_event_id) = (Some(plan.clone()), event_id);
-        player.begin(self.lane, Beginning { core, plan, shard: files::shard_of(event_id), slots: slots.max(1) })
+        player.begin(self.lane, Beginning { core, plan, slots: slots.max(1) })
     }
 
     fn play(&mut self, reader: &Reader, player: &mut impl Player) -> anyhow::Result<()> {
@@ -102,10 +101,7 @@ impl<'a> Track<'a> {
                 self.plan = Some(plan);
                 player.reload(self.lane, change, line.recv_time)
             }
-            Kind::End => {
-                self.plan = None;
-                player.end(self.lane, Ending::Stopped)
-            }
+            Kind::End => self.end(Ending::Stopped, player),
             Kind::Start | Kind::State => {
                 Err(reader.error("a file has one header; give each file by itself".into()).into())
             }

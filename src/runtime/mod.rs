@@ -51,11 +51,13 @@ impl Appliance {
         let recorded_ids: HashMap<_, _> = resumed.unwrap_or_default();
 
         // What was learnt from the old tables is on the disk before they are replaced.
-        let (run, mut begun, mut recorders) = (clock::system_time(), Vec::new(), Vec::new());
+        let (mut run, mut begun, mut recorders) = (None, Vec::new(), Vec::new());
         for (number, change) in changes.into_iter().enumerate() {
             let writer = folder.shard(number as u8)?;
             let previous = writer.previous_event_id().max(recorded_ids.get(&number).copied().unwrap_or(0));
-            let core = Core::start(change, stages::first_event_id(number as u8, previous));
+            let first_event_id = stages::first_event_id(number as u8, previous);
+            let (mut core, run) = (Core::start(change, first_event_id), *run.get_or_insert(first_event_id));
+            core.decoder.start_at(first_event_id, clock::system_time());
             let (tap, recorder) = shelf.as_ref().map(|it| it.start(run, config, number, &core)).transpose()?.unzip();
             recorders.extend(recorder);
             begun.push((core, writer, tap));

@@ -1,6 +1,5 @@
 //! What an operator can do to a running appliance. It runs on a thread of its own, as preparing a reload takes time.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
@@ -11,7 +10,7 @@ use super::control::{Order, Reply, Switch};
 use super::feed_thread::Command;
 use super::venues::VenueFeeds;
 use super::{Reloading, TablePlace};
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, Seating};
 use crate::pipeline::Change;
 use crate::recording::Setup;
 
@@ -20,46 +19,32 @@ pub struct Operator {
     pub config: Config,
     folder: Arc<Folder>,
     orders: mpsc::Sender<Order>,
-    /// By shard: how many slots its tables have, and the instruments that have ever had one.
-    slots: Vec<(usize, HashSet<u64>)>,
-}
-
-fn ids(config: &Config, shard: usize) -> HashSet<u64> {
-    config.wanted(Some(shard)).iter().map(|wanted| wanted.name.id()).collect()
+    seating: Seating,
 }
 
 impl Operator {
     pub(super) fn new(config: Config, folder: Arc<Folder>, orders: mpsc::Sender<Order>) -> Self {
-        let slots = (0..config.shards.len()).map(|shard| (config.slots(shard), ids(&config, shard))).collect();
-        Self { config, folder, orders, slots }
+        Self { seating: Seating::at_start(&config), config, folder, orders }
     }
 
     /// Returns when the new configuration is running. Unless the tables then cannot be shown, an error changes nothing.
     pub fn reload(&mut self, path: &Path) -> anyhow::Result<()> {
-        let new = Config::load_beside(path, &self.config.feeds)?;
-        new.check_replaces(&self.config)?;
+        let new = Config::load_beside(path, self.seating.slotted.clone())?;
+        new.check_replaces(&self.config, &self.seating)?;
         if new.feeds.is_empty() {
             return Err(ConfigError(format!("error: {} has no [[feed]] to run", path.display())).into());
         }
-        let (mut reloading, mut commands, mut slots) =
-            (Reloading::new(&self.config.plan), Vec::new(), self.slots.clone());
-        for (shard, (room, taken)) in slots.iter_mut().enumerate() {
-            taken.extend(ids(&new, shard));
-            if taken.len() > *room {
-                let spare = new.spare_instruments;
-                let message = format!(
-                    "error: shard {shard} has room for {spare} more instruments than it started with (`spare_instruments` under [tables]), removed ones included; restart to add these"
-                );
-                return Err(ConfigError(message).into());
-            }
-            let place = TablePlace { folder: &self.folder, shard: shard as u8, slots: *room };
+        let (mut reloading, mut commands) = (Reloading::new(&self.config.plan), Vec::new());
+        for (shard, &slots) in self.seating.slots.iter().enumerate() {
+            let place = TablePlace { folder: &self.folder, shard: shard as u8, slots };
             let reload =
                 reloading.prepare(place, Change::new(&self.config.plan, &new.plan, new.wanted(Some(shard))))?;
             commands.push(Command::Reload(Box::new(reload), Setup::of(&new, shard)));
         }
         let venues = VenueFeeds::changed(&self.config.feeds, &new.feeds)?;
         self.order(|reply| Order::Switch(Switch { commands, venues, metrics: new.metrics }, reply))?;
-        (self.config, self.slots) = (new, slots);
+        self.seating.slotted.extend(new.placement());
+        self.config = new;
         // The stages now write to files that no reader can find. Readers must see a dead writer, and not a silent one.
         reloading.publish(&self.folder).expect("the reloaded tables cannot be published").for_each(drop);
         Ok(())

@@ -72,7 +72,7 @@ impl Row {
     }
 
     /// Every bit but `publish_time`, with event ids counted from `first_event_id`.
-    fn result(&self, first_event_id: i64) -> Vec<u64> {
+    pub fn result(&self, first_event_id: i64) -> Vec<u64> {
         let mut words = self.words.clone();
         let header = Header::of_mut(&mut words);
         (header.publish_time, header.event_id) = (0, header.event_id.wrapping_sub(first_event_id as u64));

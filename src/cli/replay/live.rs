@@ -20,14 +20,14 @@ use crate::runtime::{FeedStage, Outlets, Reloading, TablePlace};
 /// Of wall time. Readers take a writer without a heartbeat for hung.
 const BEAT_EVERY: Duration = Duration::from_millis(10);
 
-const OVERLAP: &str = "runs that overlap in time cannot share one folder of tables";
-
-struct Replay {
+struct Replay<'a> {
     lanes: HashMap<usize, Lane>,
     /// Its new tables are shown once no shard is left on the old plan.
     reloading: Option<(Reloading, usize)>,
     folder: Folder,
-    monitor: Monitor,
+    dir: &'a Path,
+    shards: usize,
+    monitor: Option<Monitor>,
     pace: Pace,
     last_beat: Instant,
     counter: quanta::Clock,
@@ -38,7 +38,6 @@ struct Lane {
     stage: FeedStage,
     outlets: Outlets,
     plan: Arc<Plan>,
-    shard: u8,
     slots: usize,
 }
 
@@ -59,7 +58,9 @@ pub fn replay(input: &Input, config: Option<&Config>, span: Span, dir: &Path, sp
     let mut replay = Replay {
         lanes: HashMap::new(),
         reloading: None,
-        monitor: Monitor::new(&folder, dir, input.shards())?,
+        dir,
+        shards: input.shards(),
+        monitor: None,
         folder,
         pace: Pace { speed, from: span.from, origin: None },
         last_beat: Instant::now(),
@@ -68,10 +69,10 @@ pub fn replay(input: &Input, config: Option<&Config>, span: Span, dir: &Path, sp
     };
     input.play(config, span, &mut replay).or_else(|error| error.downcast::<Interrupted>().map(drop))?;
     replay.lanes.into_values().for_each(|lane| lane.stage.end());
-    replay.monitor.finish()
+    replay.monitor.map_or(Ok(()), Monitor::finish)
 }
 
-impl Replay {
+impl Replay<'_> {
     fn wait_for(&mut self, time: i64) -> Result<(), Interrupted> {
         loop {
             if self.stop.load(Ordering::Relaxed) {
@@ -81,7 +82,7 @@ impl Replay {
                 self.last_beat = Instant::now();
                 // Ticks would close bars at moments that differ from run to run, so time stands still between lines.
                 self.lanes.values_mut().for_each(|lane| lane.stage.beat());
-                self.monitor.visit();
+                self.monitor.iter_mut().for_each(Monitor::visit);
             }
             let Some(wait) = self.pace.wait_for(time) else { return Ok(()) };
             std::thread::sleep(wait.min(BEAT_EVERY));
@@ -96,32 +97,35 @@ impl Pace {
     }
 }
 
-impl Player for Replay {
-    fn begin(&mut self, lane: usize, Beginning { core, plan, shard, slots }: Beginning) -> anyhow::Result<()> {
-        let shard = shard as u8;
-        self.lanes.retain(|_, other| other.shard != shard);
-        let place = TablePlace { folder: &self.folder, shard, slots };
-        let (stage, outlets) = FeedStage::of_core(core, &plan, self.folder.shard(shard)?, place, &Shard::UNPINNED)?;
-        self.lanes.insert(lane, Lane { stage, outlets, plan, shard, slots });
-        Ok(self.folder.remove_stale()?)
+impl Player for Replay<'_> {
+    fn begin(&mut self, lane: usize, Beginning { core, plan, slots }: Beginning) -> anyhow::Result<()> {
+        // The tables of both are made anew, and the counts start again.
+        drop((self.lanes.remove(&lane), self.monitor.take()));
+        self.monitor = Some(Monitor::new(&self.folder, self.dir, self.shards)?);
+        let (shard, folder) = (lane as u8, &self.folder);
+        let place = TablePlace { folder, shard, slots };
+        let (stage, outlets) = FeedStage::of_core(core, &plan, folder.shard(shard)?, place, &Shard::UNPINNED)?;
+        self.lanes.insert(lane, Lane { stage, outlets, plan, slots });
+        Ok(folder.remove_stale()?)
     }
 
     fn input(&mut self, lane: usize, line: &Line) -> anyhow::Result<()> {
         self.wait_for(line.recv_time)?;
         let read_at = self.counter.raw();
-        let Lane { stage, outlets, shard, .. } = self.lanes.get_mut(&lane).context(OVERLAP)?;
+        let Lane { stage, outlets, .. } = self.lanes.get_mut(&lane).context("the lane has not begun")?;
         stage.input(line, read_at)?;
         // Nobody can answer a request in replay.
         while outlets.requests.pop().is_ok() {}
-        self.monitor.take((*shard).into(), &mut outlets.samples, &outlets.meters);
+        self.monitor.iter_mut().for_each(|monitor| monitor.take(lane, &mut outlets.samples, &outlets.meters));
         Ok(())
     }
 
     fn reload(&mut self, lane: usize, change: Change, recv_time: i64) -> anyhow::Result<()> {
-        let Lane { stage, plan, shard, slots, .. } = self.lanes.get_mut(&lane).context(OVERLAP)?;
+        let Lane { stage, plan, slots, .. } = self.lanes.get_mut(&lane).context("the lane has not begun")?;
         let old = std::mem::replace(plan, change.plan.clone());
         let (reloading, done) = self.reloading.get_or_insert_with(|| (Reloading::new(&old), 0));
-        let reload = reloading.prepare(TablePlace { folder: &self.folder, shard: *shard, slots: *slots }, change)?;
+        let reload =
+            reloading.prepare(TablePlace { folder: &self.folder, shard: lane as u8, slots: *slots }, change)?;
         let beats = reload.beats;
         stage.reload(reload, None, recv_time, self.counter.raw());
         (0..beats).for_each(|_| stage.beat());
