@@ -6,6 +6,8 @@ mod input;
 mod library;
 mod memory;
 mod monitoring;
+mod python;
+mod python_chunks;
 mod results;
 mod throughput;
 mod typed;
@@ -41,6 +43,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("library", library::library),
     ("read_to_reader", wire::read_to_reader),
     ("monitoring", monitoring::monitoring),
+    ("python_chunks", python_chunks::python_chunks),
     ("memory", memory::memory),
 ];
 

@@ -1,10 +1,10 @@
 //! `peers.py`, in a process that shares this thread's core and works only while this one waits for it.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 pub struct Peers {
     child: Child,
@@ -15,31 +15,11 @@ fn source(name: &str) -> PathBuf {
     crate::root().join("bench/src/features").join(name)
 }
 
-fn succeed(command: &mut Command) -> anyhow::Result<()> {
-    let status = command.status().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed");
-    Ok(())
-}
-
-/// Installs the peers from PyPI, unless they are there.
-fn install(environment: &Path) -> anyhow::Result<()> {
-    if !environment.exists() {
-        succeed(Command::new("python3").args(["-m", "venv"]).arg(environment))?;
-    }
-    let mut python = Command::new(environment.join("bin/python"));
-    succeed(
-        python
-            .args(["-m", "pip", "install", "-q", "--disable-pip-version-check", "-r"])
-            .arg(source("requirements.txt")),
-    )
-}
-
 impl Peers {
     pub fn start(prices: &[f64]) -> anyhow::Result<Self> {
-        let (environment, file) = (crate::root().join("target/bench-python"), tempfile::NamedTempFile::new()?);
-        install(&environment)?;
+        let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, bytemuck::cast_slice(prices))?;
-        let mut python = Command::new(environment.join("bin/python"));
+        let mut python = crate::python::with(&["-r".as_ref(), source("requirements.txt").as_ref()])?;
         python.arg(source("peers.py")).arg(file.path()).env("POLARS_MAX_THREADS", "1");
         Ok(Self { child: python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?, _prices: file })
     }
