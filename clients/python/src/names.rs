@@ -1,16 +1,17 @@
 //! The columns `venue` and `symbol`, which the tables hold only as the instrument's id.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::StringArray;
+use foldhash::HashMap;
 use tickwell_tables::rows::Instrument;
 use tickwell_tables::{Error, Result, Tables};
 
 /// The instruments known at one moment.
 pub struct Names {
-    /// Sorted by id.
     instruments: Vec<Instrument>,
+    /// By id: the place in `instruments`.
+    places: HashMap<u64, usize>,
     pub labels: [Label; 2],
 }
 
@@ -36,22 +37,26 @@ impl Names {
             let keys = instruments.iter().map(|it| texts.partition_point(|other| *other < text(it)) as i32).collect();
             Label { column, texts: Arc::new(texts.into()), keys }
         };
-        Self { labels: [label("venue", |it| it.venue.as_str()), label("symbol", |it| it.symbol.as_str())], instruments }
+        let places = instruments.iter().map(|it| it.header.instrument).zip(0..).collect();
+        Self {
+            labels: [label("venue", |it| it.venue.as_str()), label("symbol", |it| it.symbol.as_str())],
+            places,
+            instruments,
+        }
     }
 
     /// These and the folder's, if it has any more. Old ones stay, since unread rows may be theirs.
     pub fn grown(&self, tables: &Tables) -> Result<Option<Self>> {
-        let current = match tables.instruments() {
+        let mut new = match tables.instruments() {
             Err(Error::NoSuchTable { .. }) => Vec::new(),
             other => other?,
         };
-        let all: BTreeMap<_, _> =
-            self.instruments.iter().chain(&current).map(|it| (it.header.instrument, *it)).collect();
-        Ok((all.len() > self.instruments.len()).then(|| Self::of(all.into_values().collect())))
+        new.retain(|it| self.place(it.header.instrument).is_none());
+        Ok((!new.is_empty()).then(|| Self::of([&self.instruments[..], &new].concat())))
     }
 
     #[inline]
     pub fn place(&self, instrument: u64) -> Option<usize> {
-        self.instruments.binary_search_by_key(&instrument, |it| it.header.instrument).ok()
+        self.places.get(&instrument).copied()
     }
 }
