@@ -3,6 +3,7 @@
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
 use tickwell_tables::WriterState;
 
 use crate::Site;
@@ -53,6 +54,25 @@ fn it_is_ready_once_the_tables_can_be_read_and_says_when_it_stops() {
         scope.spawn(|| manager.until("STOPPING=1"));
         process.terminate();
     });
+}
+
+#[test]
+fn a_reload_is_announced_with_its_time_and_ends_in_ready_even_if_rejected() {
+    let site = Site::new("");
+    let (manager, _process) = Manager::start(&site);
+    manager.until("READY=1");
+    let now_us = || Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap().as_micros();
+    let one_symbol = site.scratch.read("tickwell.toml").replace(r#", "ETHUSDT""#, "");
+    for (config, status) in [(one_symbol.as_str(), 0), ("nonsense", 2)] {
+        site.scratch.write("tickwell.toml", config);
+        let before = now_us();
+        let mut reload = site.scratch.start("reload --tables tables");
+        let heard = manager.until("READY=1");
+        reload.exits(status);
+        let announced = heard.split_once("RELOADING=1\nMONOTONIC_USEC=").unwrap().1.lines().next().unwrap();
+        assert!((before..now_us()).contains(&announced.parse().unwrap()));
+        assert_contains(&heard, &["STATUS=publishing 1 instrument"]);
+    }
 }
 
 #[test]

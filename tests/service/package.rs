@@ -12,6 +12,8 @@ use crate::{Site, TICKWELL, has_tools, output_of};
 
 const UNIT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/systemd/tickwell.service");
 
+const RECORD: &str = "[record]\ndir = 'recordings'\n";
+
 fn analyze(args: &[&str]) -> String {
     output_of(Command::new("systemd-analyze").args(args))
 }
@@ -46,7 +48,7 @@ fn system_calls(name: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_unit_allows_every_system_call_of_a_pinned_run_on_io_uring() {
+fn the_unit_allows_every_system_call_of_a_pinned_run_on_io_uring_that_records_and_reloads() {
     if !has_tools(&["systemd-analyze", "strace"]) {
         return;
     }
@@ -56,12 +58,13 @@ fn the_unit_allows_every_system_call_of_a_pinned_run_on_io_uring() {
         allowed = if line.starts_with('~') { &allowed - &calls } else { &allowed | &calls };
     }
     let core = tickwell::runtime::allowed_cores()[0];
-    let site = Site::new(&format!("[[shard]]\nfeed_core = {core}\nspin = false\nbackend = 'io-uring'\n"));
+    let site = Site::new(&format!("[[shard]]\nfeed_core = {core}\nspin = false\nbackend = 'io-uring'\n{RECORD}"));
     // As a grandchild, strace leaves the appliance as the process that the test signals.
     let mut process = site.run("strace --daemonize --follow-forks --output=calls");
     process.wait_for_log("publishing");
     let tables = site.tables();
     assert!(eventually(|| tables.find("BTCUSDT").is_ok_and(|id| tables.safe_to_act(id).is_ok())));
+    site.scratch.exits(0, "reload --tables tables");
     process.terminate();
 
     let trace = site.scratch.read("calls");
@@ -105,6 +108,7 @@ fn the_package_installs_into_an_empty_root() {
     output_of(Command::new(root.join("usr/bin/tickwell")).args(["validate", "--strict", "--config"]).arg(&config_file));
     let config = Config::load(&config_file).unwrap();
     assert_eq!((config.memory_lock, config.tables_dir), (MemoryLock::OnFault, None));
+    assert_eq!(config.record.unwrap().dir, Path::new("/var/lib").join(&settings("StateDirectory")[0]));
     let page = output_of(Command::new("zcat").arg(root.join("usr/share/man/man1/tickwell-doctor.1.gz")));
     assert_contains(&page, &[".TH", r"\-\-cores"]);
     assert_eq!(complete(&root.join("usr/share/bash-completion/completions/tickwell"), "doc"), "doctor\n");

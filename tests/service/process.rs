@@ -1,15 +1,14 @@
 //! Locked memory, and panics.
 
-use std::fs::{self, File};
-use std::process::Command;
+use std::fs;
 
 use tickwell::config::Config;
 use tickwell::runtime::Appliance;
-use tickwell::service::{exit_on_panic, may_lock_without_limit};
+use tickwell::service::may_lock_without_limit;
 use tickwell_tables::WriterState;
 
 use crate::support::{assert_contains, note_skipped};
-use crate::{Site, TICKWELL, has_tools};
+use crate::{Site, has_tools};
 
 #[test]
 fn memory_is_locked_as_configured() {
@@ -41,30 +40,19 @@ fn locking_under_a_limit_is_refused_at_the_start() {
     assert_contains(&process.stderr(), &["LimitMEMLOCK=infinity"]);
 }
 
+/// The child is this binary, set up by the real `main`. Its arguments are a command of `tickwell`, and select this test.
 #[test]
-#[ignore = "the child process of the next test"]
-fn appliance_with_a_thread_that_panics() {
-    let Ok(config) = Config::load("tickwell.toml".as_ref()) else { return };
-    exit_on_panic();
-    let appliance = Appliance::start(&config, "tables".as_ref()).unwrap();
-    std::thread::spawn(|| panic!("a thread that nobody joins"));
-    appliance.run(&false.into()).unwrap();
-}
-
-#[test]
-fn a_panic_on_any_thread_ends_the_process_and_leaves_the_tables_dead() {
-    let site = Site::new("");
-    let args = "--ignored --nocapture appliance_with_a_thread_that_panics";
-    let mut process = site.scratch.start_program(std::env::current_exe().unwrap(), args);
+fn after_completions_or_any_command_a_panic_on_any_thread_ends_the_process_and_leaves_the_tables_dead() {
+    if std::env::var_os("IS_CHILD").is_some() {
+        let _ = tickwell::cli::main();
+        let appliance = Appliance::start(&Config::load("tickwell.toml".as_ref()).unwrap(), "tables".as_ref()).unwrap();
+        std::thread::spawn(|| panic!("a thread that nobody joins"));
+        return appliance.run(&false.into()).unwrap();
+    }
+    let (site, own_binary) = (Site::new(""), std::env::current_exe().unwrap());
+    let args = format!("IS_CHILD=1 RUST_TEST_NOCAPTURE=1 {} completions elvish", own_binary.display());
+    let mut process = site.scratch.start_program("env", &args);
     process.exits(1);
     assert_contains(&process.stderr(), &["a thread that nobody joins"]);
     assert_eq!(site.tables().writer(), WriterState::Dead);
-}
-
-#[test]
-fn the_binary_ends_that_way_too() {
-    // `eprintln!` panics if it cannot write, and Rust's own status for a panic is 101.
-    let mut command = Command::new(TICKWELL);
-    command.args(["validate", "--config", "/dev/null/none"]).stderr(File::create("/dev/full").unwrap());
-    assert_eq!(command.status().unwrap().code(), Some(1));
 }
