@@ -102,3 +102,31 @@ fn has_moved(mapping: &Mapping, word: usize, seen: &mut u64) -> bool {
     let now = mapping.load(word);
     std::mem::replace(seen, now) != now
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::format::{Opened, Role, folder_word, names, topic};
+    use crate::rows::Header;
+    use crate::write::Folder;
+    use crate::{Row, sys};
+
+    /// A reader's own wait looks again every 100 ms, which would hide a waker that never wakes.
+    #[test]
+    fn a_row_and_a_whole_message_wake_those_who_sleep_on_them() {
+        let dir = tempfile::tempdir().unwrap();
+        let folder = Folder::claim(dir.path()).unwrap();
+        let (shard, mut table) = (folder.shard(0).unwrap(), folder.table("t", 0, &Header::schema(), 1, 0).unwrap());
+        let bell = Opened::open(&names::folder_file(dir.path()), Role::Folder).unwrap().map().unwrap();
+        let deadline_ns = sys::monotonic_ns() + 60_000_000_000;
+        let wakes = |topic, cause: &mut dyn FnMut(u64)| {
+            for number in 1..20 {
+                let rings = bell.load(folder_word::BELL) as u32;
+                cause(number);
+                bell.sleep(folder_word::BELL, rings, topic, deadline_ns);
+            }
+            sys::monotonic_ns() < deadline_ns
+        };
+        assert!(wakes(topic::table("t"), &mut |_| table.publish(&[0; Header::WORDS], None)));
+        assert!(wakes(topic::VISIBLE, &mut |number| shard.set_visible(number)));
+    }
+}
