@@ -3,6 +3,7 @@
 mod barter;
 mod features;
 mod input;
+mod ipc;
 mod library;
 mod memory;
 mod monitoring;
@@ -44,6 +45,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("read_to_reader", wire::read_to_reader),
     ("monitoring", monitoring::monitoring),
     ("python_chunks", python_chunks::python_chunks),
+    ("ipc", ipc::ipc),
     ("memory", memory::memory),
 ];
 
@@ -68,7 +70,10 @@ fn main() -> ExitCode {
     if std::env::args().next().is_some_and(|name| name == "tickwell") {
         return tickwell::cli::main();
     }
-    let Err(error) = run(Args::parse()) else { return ExitCode::SUCCESS };
+    let is_reader = std::env::args().next().is_some_and(|name| name == ipc::READER);
+    let Err(error) = (if is_reader { ipc::reader_main() } else { run(Args::parse()) }) else {
+        return ExitCode::SUCCESS;
+    };
     eprintln!("error: {error:#}");
     ExitCode::FAILURE
 }
