@@ -49,6 +49,9 @@ pub fn time(nanoseconds: i64, format: &str) -> String {
 /// For [`time`].
 pub const RFC_3339: &str = "%Y-%m-%dT%H:%M:%S%.9fZ";
 
+/// Between columns.
+const GAP: &str = "  ";
+
 /// A table of text, for the terminal, `top` or a page. Its first row is the headings.
 pub struct Grid {
     pub rows: Vec<Vec<String>>,
@@ -64,10 +67,14 @@ impl Grid {
         Self { rows: rows.collect(), is_number: headings.map(|heading| heading.starts_with('>')).into() }
     }
 
-    /// Each row, with its cells aligned.
-    pub fn lines(&self) -> Vec<String> {
+    /// Each row, with its cells aligned. A column that would reach past `room` is left out, with those after it:
+    /// part of a number is a wrong number.
+    pub fn lines(&self, room: usize) -> Vec<String> {
         let width = |column: usize| self.rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let widths: Vec<_> = (0..self.is_number.len()).map(width).collect();
+        let mut widths: Vec<_> = (0..self.is_number.len()).map(width).collect();
+        while widths.iter().map(|width| width + GAP.len()).sum::<usize>().saturating_sub(GAP.len()) > room {
+            widths.pop();
+        }
         let line = |row: &Vec<String>| {
             let cells = row.iter().zip(&widths).zip(&self.is_number);
             let cells = cells.map(
@@ -75,7 +82,7 @@ impl Grid {
                     if *is_number { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
                 },
             );
-            cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+            cells.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
         };
         self.rows.iter().map(line).collect()
     }
@@ -83,7 +90,7 @@ impl Grid {
 
 impl std::fmt::Display for Grid {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.lines().iter().try_for_each(|line| writeln!(f, "{line}"))
+        self.lines(usize::MAX).iter().try_for_each(|line| writeln!(f, "{line}"))
     }
 }
 
@@ -96,5 +103,11 @@ mod tests {
         let shown = [571.0, 999.7, 12_345.0, -2.5e6, 99.96e6, 119e9, 3599e9, 90_000e9, f64::NAN].map(duration);
         assert_eq!(shown, ["571 ns", "1.00 µs", "12.3 µs", "-2.50 ms", "100 ms", "119 s", "59m 59s", "1d 1h", "-"]);
         assert_eq!([0.0, 1536.0, 1048576.0].map(bytes), ["0 B", "1.50 KiB", "1.00 MiB"]);
+    }
+
+    #[test]
+    fn a_column_is_shown_whole_or_not_at_all() {
+        let grid = Grid::new(["µ", ">n"], [["ab".into(), "130".into()]]);
+        assert_eq!([7, 6, 1].map(|room| grid.lines(room)), [["µ     n", "ab  130"], ["µ", "ab"], ["", ""]]);
     }
 }

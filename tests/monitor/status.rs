@@ -3,13 +3,14 @@ use std::process::{Command, Stdio};
 use serde_json::json;
 use tickwell::capture::Kind;
 use tickwell::monitor::RecorderReport;
+use tickwell::sim::Server;
 use tickwell_tables::rows::{Header, flags};
 
 use crate::appliance::{HOSTILE, Staged, bitcoin, status_when, valid};
 use crate::support::assert_contains;
 use crate::support::binance::{BUY, SPOT, Script};
-use crate::support::inputs::text;
-use crate::support::live::Live;
+use crate::support::inputs::{market, text};
+use crate::support::live::{Live, feeds, options};
 use crate::support::process::Scratch;
 
 #[test]
@@ -33,6 +34,39 @@ fn the_exit_status_follows_the_appliance_through_an_outage_and_its_death() {
     let process = scratch.exits(1, "status --tables tables");
     assert_contains(&process.stdout(), &["UNHEALTHY: stopped", "binance-usdm:BTCUSDT", "frozen"]);
     assert_contains(&process.stderr(), &["not running"]);
+}
+
+#[test]
+fn it_follows_a_pause_and_a_reload_and_the_slowest_message_is_in_the_recording() {
+    let market = market(4, &["okx:BTC-USDT", "okx:ETH-USDT"], 36_000);
+    let (server, scratch) = (Server::start(options(&market, 1.0)).unwrap(), Scratch::new());
+    let config = feeds(&server, "name = 'day'") + "[record]\ndir = 'recording'\n";
+    let mut live = Live::start(&scratch, &config);
+    let is_well = |paused: u64, safe: u64| {
+        let feeds =
+            json!([{ "feed": "day", "venue": "okx", "shard": 0, "paused": paused, "instruments": 2, "safe": safe }]);
+        status_when(&scratch, |it| it["healthy"] == true && it["feeds"] == feeds)
+    };
+    is_well(0, 2);
+    scratch.exits(0, "pause day --tables tables");
+    is_well(1, 0);
+    scratch.exits(0, "resume day --tables tables");
+    is_well(0, 2);
+
+    scratch.write("tickwell.toml", config.replace(r#", "ETH-USDT""#, ""));
+    scratch.exits(0, "reload --tables tables");
+    let status = status_when(&scratch, |it| {
+        it["healthy"] == true && it["instruments"][1].is_null() && it["shards"][0]["bytes_recorded"].as_u64() > Some(0)
+    });
+    assert_eq!(status["instruments"][0]["symbol"], "BTC-USDT");
+
+    live.process.terminate();
+    let report = scratch.exits(0, "latency --json --kind snapshot --tables tables").stdout();
+    let id = serde_json::from_str::<serde_json::Value>(&report).unwrap()["slowest"][0]["event_id"].take();
+    assert_contains(
+        &scratch.exits(0, &format!("frame {}", id.as_str().unwrap())).stdout(),
+        &[r#""action":"snapshot""#],
+    );
 }
 
 #[test]

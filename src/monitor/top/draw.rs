@@ -2,7 +2,7 @@
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::prelude::*;
-use ratatui::widgets::{Block, BorderType, Padding, Paragraph, RenderDirection, Sparkline};
+use ratatui::widgets::{Block, BorderType, Padding, Paragraph, RenderDirection, Sparkline, Wrap};
 use tickwell_tables::rows::FeedEvent;
 
 use super::Top;
@@ -16,6 +16,11 @@ use crate::report::text::{self, Grid, duration, printable};
 const KEYS: &str = "↑↓ instrument  ←→ bars  q quit ";
 const BARS_LISTED: usize = 4;
 const MOST_QUEUE_LINES: usize = 8;
+const QUEUES_WIDTH: u16 = 50;
+const LONGEST_LIST_LINE: usize = 90;
+
+/// The columns that a panel's border and padding take.
+const MARGINS: u16 = 4;
 
 /// A narrower screen has no room for three panels side by side, nor a shorter one for the latency of each stage.
 const WIDE: u16 = 132;
@@ -24,10 +29,10 @@ const TALL: u16 = 30;
 impl Top {
     pub fn draw(&self, frame: &mut Frame) {
         let (status, screen) = (&self.status, frame.area());
-        let (is_wide, venue_lines, list) =
-            (screen.width >= WIDE, lines(&status.venue_grid()), status.instrument_grid());
-        let mut queue_lines = lines(&status.ring_grid());
-        queue_lines.extend(Some(status.recorder_grid()).filter(|it| it.rows.len() > 1).iter().flat_map(lines));
+        let (is_wide, list) = (screen.width >= WIDE, status.instrument_grid());
+        let venue_lines = lines(&status.venue_grid(), screen.width - if is_wide { QUEUES_WIDTH } else { 0 });
+        let queue_grids = [status.ring_grid(), status.recorder_grid()].into_iter().filter(|grid| grid.rows.len() > 1);
+        let queue_lines: Vec<_> = queue_grids.flat_map(|grid| lines(&grid, QUEUES_WIDTH)).collect();
         let top_height = venue_lines.len().max(if is_wide { queue_lines.len().min(MOST_QUEUE_LINES) } else { 0 }) + 2;
         let [title, top, middle, bottom] = screen.layout(&Layout::vertical([
             Length(1),
@@ -35,9 +40,9 @@ impl Top {
             Fill(1),
             Length(if screen.height < TALL { 3 } else { 9 }),
         ]));
-        let if_wide = |width: usize| Length(if is_wide { width as u16 } else { 0 });
-        let [venues, queues] = top.layout(&Layout::horizontal([Fill(1), if_wide(48)]));
-        let list_width = list.lines().iter().map(String::len).fold(48, usize::max) + 4;
+        let if_wide = |width: u16| Length(if is_wide { width } else { 0 });
+        let [venues, queues] = top.layout(&Layout::horizontal([Fill(1), if_wide(QUEUES_WIDTH)]));
+        let list_width = list.lines(LONGEST_LIST_LINE).iter().map(String::len).fold(48, usize::max) as u16 + MARGINS;
         let [left, book, bars] = middle.layout(&Layout::horizontal([if_wide(list_width), Length(36), Fill(1)]));
         let list_height = (list.rows.len() as u16 + 2).min(left.height * 2 / 3);
         let [instruments, events] = left.layout(&Layout::vertical([Length(list_height), Fill(1)]));
@@ -75,11 +80,12 @@ impl Top {
             let text = if EventKind::trouble_named(event.kind.as_str()).is_some() { text.yellow() } else { text };
             Line::from(vec![text::time(event.header.recv_time, "%T ").dark_gray(), text])
         };
-        text_panel(frame, area, "Events", self.events.iter().rev().map(line).collect());
+        let (inner, lines) = (panel(frame, area, "Events"), Text::from_iter(self.events.iter().rev().map(line)));
+        frame.render_widget(Paragraph::new(lines).wrap(Wrap { trim: true }), inner);
     }
 
     fn draw_list(&self, frame: &mut Frame, area: Rect, list: &Grid) {
-        let (inner, mut lines, chosen) = (panel(frame, area, "Instruments"), lines(list), self.place());
+        let (inner, mut lines, chosen) = (panel(frame, area, "Instruments"), lines(list, area.width), self.place());
         for (place, (line, instrument)) in lines[1..].iter_mut().zip(&self.status.instruments).enumerate() {
             let style = Style::new().fg(colour(instrument.condition));
             line.style = if place == chosen { style.reversed() } else { style };
@@ -108,7 +114,7 @@ impl Top {
             let volume = number(bar.volume, listing.size_decimals);
             [text::time(bar.close_time, "%T"), open, close, volume, bar.trade_count.to_string()]
         });
-        let list = lines(&Grid::new(["closed", ">open", ">close", ">volume", ">trades"], rows));
+        let list = lines(&Grid::new(["closed", ">open", ">close", ">volume", ">trades"], rows), area.width);
         let [chart, below] =
             inner.layout(&Layout::vertical([Fill(1), Length((list.len() as u16).min(inner.height / 3))]));
         frame.render_widget(Paragraph::new(candles(bars, listing, chart)), chart);
@@ -121,7 +127,7 @@ impl Top {
             Some(Ok(report)) if area.height > 3 => {
                 let chart_width = area.width.saturating_sub(68).min(64);
                 let [table, chart] = area.layout(&Layout::horizontal([Fill(1), Length(chart_width)]));
-                text_panel(frame, table, title, lines(&report.stage_grid()));
+                text_panel(frame, table, title, lines(&report.stage_grid(), table.width));
                 draw_p99(frame, chart, report);
             }
             Some(Ok(report)) => {
@@ -138,7 +144,7 @@ impl Top {
 }
 
 fn draw_p99(frame: &mut Frame, area: Rect, report: &Report) {
-    let newest_first = report.timeline.iter().rev().take(area.width.saturating_sub(4).into());
+    let newest_first = report.timeline.iter().rev().take(area.width.saturating_sub(MARGINS).into());
     let p99: Vec<_> = newest_first.map(|point| point.p99[Stage::Total as usize].unwrap_or(0)).collect();
     let highest = duration(p99.iter().max().map_or(f64::NAN, |it| *it as f64));
     let inner = panel(frame, area, &format!("Total p99 each second, up to {highest}"));
@@ -158,9 +164,10 @@ fn text_panel(frame: &mut Frame, area: Rect, title: &str, lines: Vec<Line>) {
     frame.render_widget(Paragraph::new(lines), inner);
 }
 
-fn lines(grid: &Grid) -> Vec<Line<'static>> {
+/// For a panel of `width`.
+fn lines(grid: &Grid, width: u16) -> Vec<Line<'static>> {
     let line = |(place, text)| if place == 0 { Line::from(text).bold() } else { Line::from(text) };
-    grid.lines().into_iter().enumerate().map(line).collect()
+    grid.lines(width.saturating_sub(MARGINS).into()).into_iter().enumerate().map(line).collect()
 }
 
 fn colour(condition: Condition) -> Color {

@@ -15,7 +15,7 @@ pub fn ladder([bids, asks]: &[Vec<[f64; 2]>; 2], listing: &Instrument, area: Rec
     let levels = || asks.iter().rev().chain(bids);
     let cells =
         levels().map(|[price, size]| [number(*price, listing.price_decimals), number(*size, listing.size_decimals)]);
-    let texts = Grid::new([">", ">"], cells).lines();
+    let texts = Grid::new([">", ">"], cells).lines(area.width.into());
     let largest = levels().map(|level| level[1]).fold(0.0, f64::max);
     let lines = levels().zip(&texts[1..]).enumerate().map(|(place, ([_, size], text))| {
         let room = usize::from(area.width).saturating_sub(text.len() + 1);
