@@ -1,15 +1,17 @@
-//! What the monitoring costs the hot path: the histograms and a running `top`, and the kernel's timestamps.
+//! What the hot path pays for the recording, the histograms and a running `top`, and for the kernel's timestamps.
 
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
-use tickwell::config::Config;
+use anyhow::{Context, anyhow, ensure};
+use tickwell::config::{Config, Record};
 use tickwell::monitor::Monitor;
 use tickwell::monitor::top::Top;
 use tickwell::net::{self, Backend};
+use tickwell::pipeline::Core;
+use tickwell::recording::{Recorder, Shelf, Tap};
 use tickwell::runtime;
 
 use crate::input::Input;
@@ -29,8 +31,8 @@ pub fn monitoring(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
     let (input, config) = (Input::binance(capture)?, full_config()?);
     let time = |is_watched| time_pipeline(&input, &config, is_watched);
     let [ours_ns, peer_ns] = alternate(ROUNDS, || time(true), || time(false))?;
-    println!("histograms and top add {:.1}% to the pipeline", (ours_ns / peer_ns - 1.0) * 100.0);
-    let peer = "the pipeline, with its samples thrown away";
+    println!("the recording, histograms and top add {:.1}% to the pipeline (target: under 10%)", (ours_ns / peer_ns - 1.0) * 100.0);
+    let peer = "the pipeline, unrecorded and with its samples thrown away";
     let mut comparisons = vec![Comparison { name: "monitoring".into(), ours_ns, peer_ns, peer, target: None }];
 
     pin_to_last_core()?;
@@ -50,7 +52,10 @@ fn time_pipeline(input: &Input, config: &Config, is_watched: bool) -> anyhow::Re
         (LiveStages::new(config)?, quanta::Clock::new());
     let (mut monitor, mut top) = (Monitor::new(&folder, dir.path(), 1)?, Top::open(dir.path(), None)?);
     let first_core = *runtime::allowed_cores().first().context("no core to run on")?;
-    std::thread::scope(|scope| {
+    let disk = tempfile::tempdir()?;
+    let (tap, recorder) = is_watched.then(|| record(config, disk.path(), first_core)).transpose()?.unzip();
+    stage.tap = tap;
+    let time = std::thread::scope(|scope| {
         let hot = scope.spawn(move || {
             pin_to_last_core()?;
             let started = Instant::now();
@@ -76,7 +81,18 @@ fn time_pipeline(input: &Input, config: &Config, is_watched: bool) -> anyhow::Re
             hot.join().expect("a panic ends the process")
         });
         cold.join().expect("a panic ends the process")
-    })
+    });
+    recorder.iter().for_each(Recorder::finish);
+    ensure!(recorder.is_none_or(|it| it.report().inputs_dropped == 0), "the input is too large for the recorder's ring");
+    time
+}
+
+/// The recorder is slower than a pipeline that runs flat out, so its ring has room for a whole capture.
+fn record(config: &Config, dir: &Path, core: usize) -> anyhow::Result<(Tap, Recorder)> {
+    let shelf = Shelf::claim(&Record { buffer_bytes: 256 << 20, ..Record::new(dir.to_owned()) }, 1)?;
+    // Its threads stay on the core of the one that starts them.
+    let start = || runtime::pin(core).and_then(|()| shelf.start(1, config, 0, &Core::new(Vec::new())));
+    std::thread::scope(|scope| scope.spawn(start).join().expect("a panic ends the process"))
 }
 
 /// Nanoseconds to send a quote's worth of bytes over loopback and read them.
