@@ -29,10 +29,11 @@ pub struct FeedArgs {
 
 pub fn call(request: &str, Args { place }: Args) -> anyhow::Result<()> {
     match socket::call(&place.dir()?, request)? {
-        (0, message) => Ok(eprintln!("{message}")),
-        (2, message) => Err(ConfigError(message).into()),
-        (_, message) => Err(anyhow::Error::msg(message.trim_start_matches("error: ").to_owned())),
+        (0, message) => eprintln!("{message}"),
+        (2, message) => return Err(ConfigError(message).into()),
+        (_, message) => anyhow::bail!("{}", message.trim_start_matches("error: ")),
     }
+    Ok(())
 }
 
 pub fn call_feed(verb: &str, FeedArgs { name, rest }: FeedArgs) -> anyhow::Result<()> {

@@ -156,6 +156,10 @@ impl SocketState {
         let is_settled =
             |link: &&Link| now < link.retires_at && link.ready_since.is_some_and(|since| now - since >= OVERLAP);
         let settled = self.links.iter().filter(is_settled).count();
+        // When the replacements are to be replaced in their turn, the oldest has to make room.
+        let mut is_crowded = self.links.len() >= 2 * feed.settings.connections
+            && self.links.iter().all(|link| now >= link.retires_at && !link.closing)
+            && self.links.last().and_then(|newest| newest.ready_since).is_some_and(|since| now - since >= OVERLAP);
         let (index, mut spare) =
             (self.feed, self.links.iter().filter(|link| !link.closing).count() > feed.settings.connections);
         for link in self.links.iter_mut().filter(|link| !link.closing) {
@@ -163,7 +167,7 @@ impl SocketState {
             let is_replaced = now >= link.retires_at
                 && settled > 0
                 && (settled >= feed.settings.connections || std::mem::take(&mut spare));
-            if is_replaced || self.is_paused {
+            if is_replaced || self.is_paused || std::mem::take(&mut is_crowded) {
                 (link.closing, link.retires_at) = (true, link.retires_at.min(now));
                 let reason = if self.is_paused { "paused" } else { "replaced" };
                 actions.push_back(Action::Close { feed: index, connection: link.number, reason });

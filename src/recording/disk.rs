@@ -127,7 +127,8 @@ impl Writer {
         let (path, draft) = (dir.join(name), dir.join(format!("{name}{}", files::DRAFT_SUFFIX)));
         let mut file = File::options().write(true).create_new(true).mode(0o640).open(&draft)?;
         let written = file.write_all(&header.bytes).and_then(|()| self.mark_gap(&mut file, header.next_event_id));
-        written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))?;
+        let shown = written.and_then(|()| file.sync_data()).and_then(|()| fs::rename(&draft, path));
+        shown.inspect_err(|_| _ = fs::remove_file(&draft))?;
         self.file = Some((file, header.next_event_id));
         *self.gauges.disk_error() = None;
         Ok(())

@@ -1,6 +1,7 @@
 //! The files of a recordings folder: their names, and the budget that they share.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io};
 
 const SUFFIX: &str = ".cap.zst";
@@ -11,6 +12,7 @@ pub struct Entry {
     pub path: PathBuf,
     pub first_event_id: u64,
     bytes: u64,
+    modified: SystemTime,
 }
 
 pub fn shard_of(event_id: u64) -> usize {
@@ -29,11 +31,12 @@ fn first_event_id(name: &str) -> Option<u64> {
     id.parse().ok().filter(|&id| shard.parse() == Ok(shard_of(id)))
 }
 
-/// The files that have a name like ours with `ending` after it, oldest first. No others are ever touched.
+/// The files that have a name like ours with `ending` after it, each shard's oldest first. No others are ever touched.
 fn list_ending(dir: &Path, ending: &str) -> io::Result<Vec<Entry>> {
     let entry = |entry: fs::DirEntry| {
         let first_event_id = first_event_id(entry.file_name().to_str()?.strip_suffix(ending)?)?;
-        Some(Entry { path: entry.path(), first_event_id, bytes: entry.metadata().ok()?.len() })
+        let metadata = entry.metadata().ok()?;
+        Some(Entry { path: entry.path(), first_event_id, bytes: metadata.len(), modified: metadata.modified().ok()? })
     };
     let mut entries: Vec<_> = fs::read_dir(dir)?.flatten().filter_map(entry).collect();
     // Below the shard, an event id rises from run to run, even if the clock has stepped back.
@@ -51,12 +54,14 @@ pub fn remove_drafts(dir: &Path) -> io::Result<()> {
 
 /// Deletes the oldest files until the rest take at most `bytes`. The newest of each of the `shards` stays.
 pub fn prune(dir: &Path, bytes: u64, shards: usize) -> io::Result<()> {
-    let entries = list(dir)?;
-    let newest = |shard| entries.iter().rposition(|entry| shard_of(entry.first_event_id) == shard);
+    let mut entries = list(dir)?;
+    let newest = |shard| entries.iter().map(|entry| entry.first_event_id).rfind(|&id| shard_of(id) == shard);
     let kept: Vec<_> = (0..shards).filter_map(newest).collect();
     let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
-    for (place, entry) in entries.iter().enumerate() {
-        if total > bytes && !kept.contains(&place) {
+    // Event ids count each shard's own inputs, so they say nothing about age across shards.
+    entries.sort_by_key(|entry| entry.modified);
+    for entry in &entries {
+        if total > bytes && !kept.contains(&entry.first_event_id) {
             total -= entry.bytes;
             match fs::remove_file(&entry.path) {
                 // Another shard may have been quicker.
@@ -66,4 +71,30 @@ pub fn prune(dir: &Path, bytes: u64, shards: usize) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_oldest_files_go_whichever_shard_has_counted_further() {
+        let dir = tempfile::tempdir().unwrap();
+        // In the order of their writing. Shard 1 is the busier.
+        let ids = [1 << 56 | 1000, 10, 1 << 56 | 2000, 11, 1 << 56 | 3000, 12];
+        for (id, second) in ids.into_iter().zip(0..) {
+            let file = fs::File::create(dir.path().join(name(0, id))).unwrap();
+            file.set_len(100)
+                .and_then(|()| file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second)))
+                .unwrap();
+        }
+        let left = |bytes| {
+            prune(dir.path(), bytes, 2).unwrap();
+            list(dir.path()).unwrap().iter().map(|entry| entry.first_event_id).collect::<Vec<_>>()
+        };
+        assert_eq!(left(400), [ids[3], ids[5], ids[2], ids[4]]);
+        assert_eq!(left(0), [ids[5], ids[4]]);
+    }
 }

@@ -20,7 +20,7 @@ use std::fs::File;
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 
@@ -35,6 +35,9 @@ pub use tap::Tap;
 
 /// For how long a start or a stop waits for the disk.
 const DISK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// New books spend the live feeds' budgets, and can themselves overflow a ring that is too small.
+const REFRESH_AT_MOST_EVERY: Duration = Duration::from_secs(60);
 
 /// What a shard's three threads tell each other and the cold thread.
 #[derive(Default)]
@@ -95,7 +98,7 @@ impl Shelf {
         let requests = shadow::spawn(shard, run, Core::restore(&core.save()?)?, setup, inputs, disk, &self.record)?;
         let _ = progress.recv_timeout(DISK_PATIENCE);
         let ring_capacity_bytes = self.record.buffer_bytes;
-        Ok((tap, Recorder { gauges, progress, requests, ring_capacity_bytes, told: (None, 0, 0) }))
+        Ok((tap, Recorder { gauges, progress, requests, ring_capacity_bytes, told: (None, 0, 0), refreshed: None }))
     }
 }
 
@@ -112,6 +115,7 @@ pub struct Recorder {
     ring_capacity_bytes: u64,
     /// As of the last news: the error, the inputs dropped before it began, and the gaps.
     told: (Option<String>, u64, u64),
+    refreshed: Option<Instant>,
 }
 
 pub enum News {
@@ -142,10 +146,14 @@ impl Recorder {
         (self.told.0.take().is_some() || missing_inputs > 0).then_some(News::Recovered { missing_inputs })
     }
 
-    /// Whether the shadow has lost its books since the last call.
+    /// Whether to get the shadow the books that it has lost.
     pub fn needs_books(&mut self) -> bool {
         let gaps = self.gauges.gaps.load(Relaxed);
-        std::mem::replace(&mut self.told.2, gaps) != gaps
+        let is_due = gaps != self.told.2 && self.refreshed.is_none_or(|at| at.elapsed() >= REFRESH_AT_MOST_EVERY);
+        if is_due {
+            (self.told.2, self.refreshed) = (gaps, Some(Instant::now()));
+        }
+        is_due
     }
 
     /// Waits for the rest to be written. The [`Tap`] must have been dropped.

@@ -69,12 +69,20 @@ impl Input {
     /// A folder stands for the recordings in it.
     pub fn open(paths: &[PathBuf]) -> anyhow::Result<Self> {
         let (mut captures, mut recordings) = (Vec::new(), Vec::new());
-        for path in paths.iter().map(|path| expand(path)).collect::<anyhow::Result<Vec<_>>>()?.concat() {
-            match header::open(&path)? {
-                Some((Start { run, event_id, time, .. }, _)) => recordings.push(Recorded { path, run, event_id, time }),
-                None => captures.push(path),
+        for named in paths {
+            for path in expand(named)? {
+                match header::open(&path) {
+                    Ok(Some((Start { run, event_id, time, .. }, _))) => {
+                        recordings.push(Recorded { path, run, event_id, time })
+                    }
+                    Ok(None) if path == *named => captures.push(path),
+                    Err(cause) if path == *named => return Err(cause.into()),
+                    // One file must not cost the whole folder. If it is missed, the replay has a gap there.
+                    _ => tracing::warn!("{} is damaged, and is left out", path.display()),
+                }
             }
         }
+        ensure!(!captures.is_empty() || !recordings.is_empty(), "there is no recording that can be read");
         if let Some((capture, recording)) = captures.first().zip(recordings.first()) {
             let (capture, recording) = (capture.display(), recording.path.display());
             bail!("{recording} is a recording and {capture} is a plain capture; replay them apart");
@@ -181,13 +189,12 @@ fn play_recordings(
         let shards = run.chunk_by(|a, b| files::shard_of(a.event_id) == files::shard_of(b.event_id));
         let needed = shards.map(|files| &files[files.iter().rposition(|file| file.time < span.from).unwrap_or(0)..]);
         let mut tracks: Vec<_> = needed.map(|files| Track::new(files, config)).collect();
-        // A run that was killed leaves its open bars to the next.
-        let at_the_end = if runs.peek().is_none() { Ending::Exhausted } else { Ending::Left };
         while let Some((place, track)) = tracks.iter_mut().enumerate().min_by_key(|(_, track)| track.time) {
             if track.time > span.to {
                 tracks.remove(place).end(Ending::Left, player)?;
             } else if !track.step(player)? {
-                tracks.remove(place).end(at_the_end, player)?;
+                let mut track = tracks.remove(place);
+                if runs.peek().is_none() { track.end(Ending::Exhausted, player) } else { track.break_off(player) }?;
             }
         }
     }

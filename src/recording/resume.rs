@@ -8,7 +8,7 @@ use tickwell_tables::rows::Header;
 use tickwell_tables::{Poll, Start, Tables};
 
 use super::play::{Beginning, Ending, Input, Player, Span};
-use super::{Shelf, files};
+use super::{Shelf, files, header};
 use crate::capture::Line;
 use crate::pipeline::{Change, Core, Plan};
 use crate::state::{TRADES, TableId};
@@ -28,10 +28,16 @@ pub fn resume(shelf: &Shelf, changes: &mut [Change], tables_dir: &Path) -> anyho
     }
     let mut shards: Vec<_> = shards.into_iter().collect();
     // An instrument that has changed shards goes on from where it was last.
-    shards.sort_by_key(|(_, files)| std::cmp::Reverse(files[0].first_event_id << 8));
+    let run_of = |files: &[files::Entry]| header::open(&files[0].path).ok().flatten().map(|(start, _)| start.run);
+    shards.sort_by_cached_key(|(_, files)| std::cmp::Reverse(run_of(files)));
+    let last_run = shards.iter().filter_map(|(_, files)| run_of(files)).max();
     let (mut ends, mut next_ids) = (Ends::new(), HashMap::new());
     for (shard, files) in &shards {
         next_ids.insert(*shard, files[0].first_event_id);
+        // A shard that was given up has already handed its instruments on.
+        if *shard >= changes.len() && run_of(files) != last_run {
+            continue;
+        }
         let Some(mut core) = files.iter().take(TRIES).find_map(|file| rebuild(&file.path)) else {
             tracing::warn!("shard {shard} has no saved state that can be used; its bars and features start afresh");
             continue;

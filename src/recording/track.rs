@@ -37,6 +37,17 @@ impl<'a> Track<'a> {
         self.plan.take().map_or(Ok(()), |_| player.end(self.lane, how))
     }
 
+    /// For a run that another follows. Unless it stopped cleanly, its end is missing, and its open bars go on there.
+    pub fn break_off(&mut self, player: &mut impl Player) -> anyhow::Result<()> {
+        self.report_gap("the run's last", player)?;
+        self.end(Ending::Left, player)
+    }
+
+    fn report_gap(&self, payload: &str, player: &mut impl Player) -> anyhow::Result<()> {
+        let gap = Line { recv_time: self.time, venue: self.venue, connection: 0, kind: Kind::Gap, payload };
+        self.plan.as_ref().map_or(Ok(()), |_| player.input(self.lane, &gap))
+    }
+
     /// Plays an input or opens a file, and says whether there was one.
     pub fn step(&mut self, player: &mut impl Player) -> anyhow::Result<bool> {
         let (reader, has_more) = if let Some(mut reader) = self.reader.take() {
@@ -68,13 +79,7 @@ impl<'a> Track<'a> {
         state: &[u8],
         player: &mut impl Player,
     ) -> anyhow::Result<()> {
-        if self.plan.is_some() {
-            let payload = &event_id.saturating_sub(self.next_event_id).to_string();
-            player.input(
-                self.lane,
-                &Line { recv_time: self.time, venue: self.venue, connection: 0, kind: Kind::Gap, payload },
-            )?;
-        }
+        self.report_gap(&event_id.saturating_sub(self.next_event_id).to_string(), player)?;
         let (mut core, recorded) = (header::restore(state)?, Config::recorded(&setup.config)?);
         let plan = self.config.unwrap_or(&recorded).plan.clone();
         let mut change = Change::new(&recorded.plan, &plan, self.wanted(setup.instruments));

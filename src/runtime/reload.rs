@@ -15,10 +15,14 @@ pub struct Reload {
     pub wanted: Vec<Wanted>,
     /// Enough for the features of every slot to go over.
     pub beats: usize,
-    pub(super) state: Part<state::Change>,
-    /// With where it goes once every series has gone over.
-    pub(super) features: Part<(FeatureChange, Spent)>,
+    pub(super) state: StatePart,
+    pub(super) features: FeaturePart,
 }
+
+pub(super) type StatePart = Part<state::Change>;
+
+/// With where it goes once every series has gone over.
+pub(super) type FeaturePart = Part<(FeatureChange, Spent)>;
 
 pub(super) struct Part<C> {
     pub change: C,

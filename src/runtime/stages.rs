@@ -11,15 +11,15 @@ use tickwell_tables::write::{Folder, ShardWriter};
 use super::clock::system_time;
 use super::link::{self, Cargo};
 use super::publisher::{Publisher, TablePlace, Writers};
-use super::reload::{Part, Reload, Spent};
+use super::reload::{FeaturePart, Reload, Spent, StatePart};
 use crate::capture::Line;
 use crate::config::{Core, Shard};
 use crate::market::{Envelope, Message, MessageKind, Request};
 use crate::monitor::{Meters, RingMeter};
-use crate::pipeline::{self, Decoder, FeatureChange, Features, Plan, UnknownVenue};
+use crate::pipeline::{self, Decoder, Features, Plan, UnknownVenue};
 use crate::recording::{Setup, Tap};
 use crate::report::latency::{Arrival, Sample};
-use crate::state::{self, FEED_EVENTS, Rows, State};
+use crate::state::{FEED_EVENTS, Rows, State};
 use crate::venue::Wanted;
 
 /// Enough for six million messages a second between two visits of the cold thread.
@@ -74,7 +74,7 @@ pub struct FeedStage {
     next: Box<dyn Stage<Message>>,
     meters: Arc<Meters>,
     /// A stage takes its part of a reload when the message that marks its place comes by.
-    reloads: (mpsc::Sender<Part<state::Change>>, mpsc::Sender<Part<(FeatureChange, Spent)>>),
+    reloads: (mpsc::Sender<StatePart>, mpsc::Sender<FeaturePart>),
     /// Gets each input after its rows have been handed on.
     pub tap: Option<Tap>,
     /// For how many nanoseconds the bytes of the inputs now being given waited to be read.
@@ -87,7 +87,7 @@ struct StateStage {
     /// Those that the ring had no room for wait here.
     requests: Vec<Request>,
     request_ring: Producer<Request>,
-    reloads: mpsc::Receiver<Part<state::Change>>,
+    reloads: mpsc::Receiver<StatePart>,
     next: Box<dyn Stage<Rows>>,
 }
 
@@ -97,7 +97,7 @@ struct FeatureStage {
     shard: ShardWriter,
     samples: Producer<Sample>,
     meters: Arc<Meters>,
-    reloads: mpsc::Receiver<Part<(FeatureChange, Spent)>>,
+    reloads: mpsc::Receiver<FeaturePart>,
     /// Until every series has gone over to the new plan.
     settling: Option<Spent>,
 }

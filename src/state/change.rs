@@ -135,7 +135,8 @@ impl State {
             let Instrument { venue, is_removed, .. } = self.instruments[slot];
             let venue = venue.map_or(self.venues[0], usize::from);
             if !is_removed && let Some(mut turn) = self.turn(venue, rules, envelope, rows, requests) {
-                turn.with(slot as Slot, Instrument::introduce);
+                let is_valid_group = turn.groups.iter().any(|group| group.is_valid_in(slot as Slot));
+                turn.with(slot as Slot, |instrument, emit| instrument.introduce(is_valid_group, emit));
             }
         }
     }

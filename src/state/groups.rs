@@ -57,6 +57,11 @@ impl Group {
         }
     }
 
+    /// Whether it has this slot, and its last row was valid.
+    pub fn is_valid_in(&self, slot: Slot) -> bool {
+        self.slot == Some(slot) && self.shown.1 > 0
+    }
+
     /// Its next row is invalid.
     pub fn dissolve(&mut self) {
         self.members.clear();

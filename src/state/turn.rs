@@ -182,7 +182,10 @@ impl Turn<'_> {
         self.groups.resize_with(self.rules.groups.len(), Group::default);
         join_groups(&mut instrument, slot, self.groups, self.rules);
         match self.instruments.get_mut(slot as usize) {
-            Some(former) => *former = instrument,
+            Some(former) => {
+                instrument.come_back(former);
+                *former = instrument;
+            }
             None => self.instruments.push(instrument),
         }
     }

@@ -207,3 +207,46 @@ fn the_control_socket_is_the_owners_and_ends_with_the_run() {
     assert!(!socket.exists());
     assert_contains(&site.scratch.exits(1, "reload").stderr(), &["no appliance is running"]);
 }
+
+#[test]
+fn a_time_bar_is_revised_and_not_repeated_when_its_grace_changes_or_its_instrument_comes_back() {
+    let mut site = Site::new(&PAIR, 5.0);
+    let config = |site: &Site, instruments: &[&str], grace: &str| {
+        site.feeds(instruments, "") + &format!("[[bar]]\ntype = 'time'\ninterval = '1000h'\ngrace = '{grace}'\n")
+    };
+    site.start(&config(&site, &PAIR, "1s"));
+    site.flow(&PAIR, 3);
+    site.reload(&config(&site, &PAIR[..1], "2s"));
+    site.reload(&config(&site, &PAIR, "2s"));
+    site.flow(&PAIR, 3);
+    site.stop();
+    for (name, revisions) in PAIR.into_iter().zip([&[0][..], &[0, 1]]) {
+        let own = name.split_once(':').map(|(venue, symbol)| site.rows.of(venue, symbol)).unwrap();
+        assert_eq!(ints(&own["cdm_time_bars"], "revision"), revisions);
+        assert_eq!(own.last("cdm_time_bars").int("trade_count"), own[TRADES].len() as i64);
+    }
+}
+
+#[test]
+fn connections_are_replaced_even_when_there_are_too_many_to_dial_another() {
+    let mut site = Site::new(&["bybit-linear:BTCUSDT"], 2.0);
+    let feed = |site: &Site, keys| site.feeds(&["bybit-linear:BTCUSDT"], keys);
+    site.start(&feed(&site, "connections = 2"));
+    site.wait_until("racing", |rows| rows.events("connect").len() == 2);
+    site.flow(&["bybit-linear:BTCUSDT"], 1);
+    site.reload(&feed(&site, "connections = 1"));
+    site.wait_until("replaced", |rows| (rows.events("connect").len(), rows.events("disconnect").len()) == (3, 2));
+    assert!(site.rows[BOOKS].iter().all(|row| row.is("valid")));
+}
+
+#[test]
+fn a_pause_stays_with_its_symbols_when_a_reload_hands_its_name_on() {
+    let both = ["okx:BTC-USDT-SWAP", "okx:ETH-USDT-SWAP"];
+    let mut site = Site::new(&both, 5.0);
+    site.start(&(site.feeds(&both[..1], "") + &site.feeds(&both[1..], "")));
+    site.flow(&both, 1);
+    site.scratch.exits(0, "pause okx");
+    site.reload(&site.feeds(&both[1..], ""));
+    site.flow(&both[1..], 20);
+    assert!(site.rows.of("okx", "ETH-USDT-SWAP")[BOOKS].iter().all(|row| row.is("valid")));
+}

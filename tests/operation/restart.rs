@@ -143,3 +143,17 @@ fn under_another_configuration_only_what_is_unchanged_goes_on() {
     assert!(restart(&mut site, &moved.replace("max_lag", "trades = 'fills'\nmax_lag"))[0].is_nan());
     assert_contains(&site.process().stderr(), &["0 of 1 instruments resume"]);
 }
+
+#[test]
+fn replay_reports_the_unrecorded_end_of_a_killed_run_and_passes_over_an_empty_file() {
+    let mut site = warmed_up("");
+    assert!(eventually(|| replay(&site.files()).0.contains_key(TRADES)));
+    site.kill();
+    let config = config(&site, "");
+    restart(&mut site, &config);
+    site.stop();
+    std::fs::write(site.files().last().unwrap(), "").unwrap();
+    let log = site.scratch.exits(0, "replay recordings --out out").stderr();
+    assert_contains(&log, &["is damaged, and is left out", "1 of kind `gap`"]);
+    assert_contains(&site.scratch.read("out/feed_events.csv"), &["the run's last inputs are missing"]);
+}

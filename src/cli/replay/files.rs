@@ -79,6 +79,13 @@ pub fn replay(input: &Input, config: Option<&Config>, span: Span, out: &Path) ->
     tables.iter_mut().try_for_each(|file| file.writer.out().flush()).with_context(|| cannot_write(out))?;
     let show = |file: &TableFile| fs::rename(drafts.path().join(&file.name), out.join(&file.name));
     tables.iter().try_for_each(show).with_context(|| cannot_write(out))?;
+    // What an earlier replay had of these tables would pass for their continuation.
+    for TableFile { table, .. } in &tables {
+        let parts = tables.iter().filter(|other| other.table == *table).count();
+        (parts + 1..)
+            .take_while(|part| fs::remove_file(out.join(format!("{table}.{part}.csv"))).is_ok())
+            .for_each(drop);
+    }
     eprintln!("{} inputs gave {rows} rows, in {}", replay.inputs, out.display());
     for (kind, count) in troubles {
         eprintln!("warning: {count} of kind `{kind}` in feed_events.csv");

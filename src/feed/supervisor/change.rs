@@ -51,7 +51,16 @@ impl Supervisor {
     }
 
     fn lay_out_sockets(&mut self, old_feeds: &[Feed], now: i64) -> Vec<(usize, u32)> {
-        let paused: Vec<_> = self.sockets.iter().filter(|it| it.is_paused).map(|it| &old_feeds[it.feed].name).collect();
+        // Names can change in a reload, so a feed stays paused if all that it had before was.
+        let symbols =
+            |it: &SocketState| old_feeds[it.feed].subscription.symbols.iter().zip(std::iter::repeat(it.is_paused));
+        let was_paused: HashMap<_, _> = self.sockets.iter().flat_map(symbols).collect();
+        let stays_paused = |feed: &Feed| {
+            let parts = self.feeds.iter().filter(|part| part.name == feed.name);
+            parts.flat_map(|part| &part.subscription.symbols).filter_map(|symbol| was_paused.get(symbol)).min()
+                == Some(&true)
+        };
+        let paused: Vec<_> = self.feeds.iter().map(stays_paused).collect();
         let (mut layout, mut kept, mut closed) = (Layout::new(&self.feeds), Vec::new(), Vec::new());
         for socket in self.sockets.drain(..) {
             let old = &old_feeds[socket.feed];
@@ -69,7 +78,7 @@ impl Supervisor {
             self.sockets.push(socket);
         }
         self.sockets.extend(std::iter::from_fn(|| layout.next_socket()).map(|(feed, it)| SocketState::new(feed, it)));
-        self.sockets.iter_mut().for_each(|it| it.is_paused = paused.contains(&&self.feeds[it.feed].name));
+        self.sockets.iter_mut().for_each(|it| it.is_paused = paused[it.feed]);
         closed
     }
 

@@ -37,6 +37,11 @@ struct Input {
 }
 
 impl Input {
+    fn is_same_series(&self, other: &Self) -> bool {
+        let has_same_bars = self.rule.zip(other.rule).is_none_or(|(one, other)| one.is_same_series(&other));
+        self.name == other.name && self.row_words == other.row_words && has_same_bars
+    }
+
     fn new(plan: &Plan, id: TableId, instrument: &InstrumentName) -> Self {
         let (table, rule) = (&plan.tables[usize::from(id)], plan.bar_table(id).map(|bars| bars.rule_of(instrument)));
         Self { name: table.name.clone(), row_words: table.schema.row_words, rule }
@@ -75,7 +80,7 @@ impl Series {
     pub fn inherit(&mut self, old: &mut [Self]) {
         self.is_unsettled = false;
         self.reductions.iter_mut().for_each(Reduction::begin_late);
-        let Some(old) = old.iter_mut().find(|old| old.input == self.input) else { return };
+        let Some(old) = old.iter_mut().find(|old| old.input.is_same_series(&self.input)) else { return };
         self.state.inherit(&mut old.state);
         if self.last_row.len() == old.last_row.len() {
             std::mem::swap(&mut self.last_row, &mut old.last_row);

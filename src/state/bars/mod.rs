@@ -35,6 +35,16 @@ pub enum BarRule {
     Threshold(Counter, Limit),
 }
 
+impl BarRule {
+    /// Whether the two cut the trades at the same places.
+    pub fn is_same_series(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Time(one), Self::Time(other)) => one.interval == other.interval,
+            _ => self == other,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Limit {
     Fixed(Decimal),
@@ -106,7 +116,7 @@ impl Bars {
     }
 
     fn table_like(&self, name: &str, rule: &BarRule) -> Option<TableId> {
-        self.tables.iter().find(|own| own.2 == *rule && own.1 == name).map(|own| own.0)
+        self.tables.iter().find(|own| own.2.is_same_series(rule) && own.1 == name).map(|own| own.0)
     }
 
     /// Makes new bars go on from those of `old` that have the same name and rule.
@@ -122,6 +132,9 @@ impl Bars {
             let Some(from) = old.table_like(name, rule) else { continue };
             take(&mut self.time, &mut old.time, [*table, from], |bars| &mut bars.table);
             take(&mut self.threshold, &mut old.threshold, [*table, from], |bars| &mut bars.table);
+            if let BarRule::Time(rule) = rule {
+                self.time.iter_mut().filter(|bars| bars.table == *table).for_each(|bars| bars.rule = *rule);
+            }
         }
     }
 
@@ -137,6 +150,11 @@ impl Bars {
     pub fn restarted(&mut self) {
         self.time.iter_mut().for_each(TimeBars::restarted);
         self.threshold.iter_mut().for_each(ThresholdBars::lost);
+    }
+
+    /// What was flushed stays as it is, since the trades to come are of another kind.
+    pub fn seal(&mut self) {
+        self.time.iter_mut().for_each(TimeBars::seal);
     }
 
     /// A run that was killed went on beyond this state, and published `bar`. Its trades must not be published again.

@@ -34,7 +34,7 @@ struct TimeBar {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TimeBars {
     pub table: TableId,
-    rule: TimeRule,
+    pub rule: TimeRule,
     /// For how long the venue may hold trades back.
     held: i64,
     open: Option<TimeBar>,
@@ -87,7 +87,7 @@ impl TimeBars {
 
     fn trade_in_another_interval(&mut self, print: &Print, held: i64, emit: &mut Emit) {
         let start = self.start_of(print.time);
-        if std::mem::take(&mut self.has_restarted) && self.disconnected {
+        if self.has_restarted && self.disconnected {
             self.doubtful_until = self.doubtful_until.max(print.time);
         }
         // Any loss has been reported by now, so what is still open is as sound as `doubtful_until` says.
@@ -103,7 +103,7 @@ impl TimeBars {
         let mut bar =
             reopened.map_or(self.new_bar(start, print.price), |bar| TimeBar { revision: bar.revision + 1, ..bar });
         bar.tally.insert(print);
-        (self.open, self.frontier) = (Some(bar), Some(start));
+        (self.open, self.frontier, self.has_restarted) = (Some(bar), Some(start), false);
         emit.wake_at(self.closing_time(start));
     }
 
@@ -126,7 +126,9 @@ impl TimeBars {
         }
         let Some(last) = self.closed.back().filter(|_| self.rule.fill) else { return };
         let (price, mut from, interval) = (last.tally.close, last.start + self.rule.interval, self.rule.interval);
-        let unfilled = (limit - from) / interval - MAX_FILLED_AT_ONCE;
+        // An outage can last for days, and ends for every instrument at once.
+        let most = if self.has_restarted { self.rule.lateness / interval + 1 } else { MAX_FILLED_AT_ONCE };
+        let unfilled = (limit - from) / interval - most.min(MAX_FILLED_AT_ONCE);
         if unfilled > 0 {
             emit.report(EventKind::Gap, unfilled as u64, format_args!("{unfilled} empty time bars were left out"));
             from += unfilled * interval;
@@ -211,7 +213,12 @@ impl TimeBars {
             self.closed.push_back(self.new_bar(end - self.rule.interval, bar.close));
             (self.open, self.frontier) = (None, Some(end));
         }
-        (self.known_from, self.was_flushed) = (self.frontier.unwrap_or(end), false);
+        self.seal();
+    }
+
+    /// No bar that has been published will be revised.
+    pub fn seal(&mut self) {
+        (self.known_from, self.was_flushed) = (self.frontier.unwrap_or(0), false);
     }
 
     pub fn on_time(&mut self, emit: &mut Emit) {

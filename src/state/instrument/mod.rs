@@ -45,7 +45,7 @@ pub struct Instrument {
     pub quote_channel: ChannelState,
     pub trade_channel: ChannelState,
     funding_channel: ChannelState,
-    aggregated_trades: bool,
+    aggregated_trades: Option<bool>,
     book: SyncedBook,
     book_rows: BookRows,
     /// The book's tables have changed, and have yet to get its rows.
@@ -75,7 +75,7 @@ impl Instrument {
             quote_channel,
             trade_channel,
             funding_channel,
-            aggregated_trades: false,
+            aggregated_trades: None,
             book: SyncedBook::new(venue.is_some_and(|venue| rules.venues[usize::from(venue)].snapshots_in_stream)),
             book_rows: BookRows::new(&rules.book),
             is_book_unshown: false,
@@ -103,7 +103,9 @@ impl Instrument {
             Channel::Quotes => self.quote_channel.subscribed(connection, now),
             Channel::Trades { aggregated } => {
                 self.trade_channel.subscribed(connection, now);
-                self.aggregated_trades = aggregated;
+                if self.aggregated_trades.replace(aggregated) == Some(!aggregated) {
+                    self.bars.seal();
+                }
                 self.tape.subscribed();
             }
             Channel::Funding => self.funding_channel.subscribed(connection, now),
@@ -183,7 +185,7 @@ impl Instrument {
         let most = self.book.valid().is_none().then_some(INVALID_PATIENCE);
         let depth_is_silent = self.depth_channel.is_overdue(*stale_after, most, emit.common.recv_time);
         emit.requests.extend(depth_is_silent.then_some(Request::Resubscribe(self.id, Channel::Depth)));
-        let trades = Channel::Trades { aggregated: self.aggregated_trades };
+        let trades = Channel::Trades { aggregated: self.aggregated_trades == Some(true) };
         for (state, channel) in [
             (&mut self.quote_channel, Channel::Quotes),
             (&mut self.trade_channel, trades),

@@ -1,11 +1,11 @@
 //! What becomes of an instrument when the plan changes, inputs go missing, or the appliance starts again.
 
-use tickwell_tables::rows::{self, flags};
+use tickwell_tables::rows::{self, Header, flags};
 
 use super::Instrument;
 use crate::market::Listing;
 use crate::state::emit::Emit;
-use crate::state::{Differences, Rules, TRADES, TableId};
+use crate::state::{Differences, INSTRUMENT_STATUS, Rules, TRADES, TableId};
 
 impl Instrument {
     /// As if every connection had closed.
@@ -48,7 +48,13 @@ impl Instrument {
     /// Makes a new instrument go on from one of an earlier run. Books and quotes start afresh.
     pub fn resume(&mut self, old: &mut Self) {
         (self.tape, self.enricher, self.decimals) = (old.tape.resumed(), old.enricher.clone(), old.decimals);
-        self.bars.inherit(&mut old.bars);
+        self.come_back(old);
+    }
+
+    /// Makes a new instrument go on with the bars that it had when a reload removed it, so that none comes twice.
+    pub fn come_back(&mut self, former: &mut Self) {
+        self.aggregated_trades = former.aggregated_trades;
+        self.bars.inherit(&mut former.bars);
         self.bars.restarted();
     }
 
@@ -68,9 +74,12 @@ impl Instrument {
     }
 
     /// Repeats its rows of `instruments` and `instrument_status`.
-    pub fn introduce(&mut self, emit: &mut Emit) {
+    pub fn introduce(&mut self, is_valid_group: bool, emit: &mut Emit) {
         self.publish_listing(emit);
-        // A group's status comes with its quotes.
         self.status.take_if(|_| self.venue.is_some());
+        if is_valid_group {
+            let header = Header { valid: 1, ..emit.header(emit.now()) };
+            emit.row(INSTRUMENT_STATUS, &rows::InstrumentStatus { header, trading: 1 });
+        }
     }
 }
