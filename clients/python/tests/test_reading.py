@@ -112,6 +112,7 @@ def test_wrong_calls_name_their_cause(site: Site) -> None:
         (lambda: tables.open(QUOTES, start=-1), "not -1"),
         (lambda: tables.open(QUOTES, start=99), "not yet 99"),
         (lambda: tables.open(QUOTES, start=np.datetime64("NaT")), "NaT"),
+        (lambda: tables.open(QUOTES, start=np.datetime64("9999-01-01")), "9999"),
         (lambda: tables.open(QUOTES, start=datetime(2027, 1, 1)), "time zone"),
         (lambda: tables.open(QUOTES, wait="nap"), "nap"),  # type: ignore[arg-type]
         (lambda: tables.open(QUOTES).read(0), "at least 1"),
@@ -121,3 +122,5 @@ def test_wrong_calls_name_their_cause(site: Site) -> None:
     for call, cause in wrong:
         with pytest.raises(ValueError, match=cause):
             call()
+    with pytest.raises(TypeError, match="not bytes"):
+        tables.open(QUOTES, symbols=b"BTCUSDT")

@@ -19,6 +19,9 @@ Start = Literal["oldest", "newest"] | int | datetime | np.datetime64 | Mapping[i
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
+# NumPy would wrap any other time around.
+_NANOSECOND_YEARS = np.arange(np.datetime64("1678"), np.datetime64("2262"))
+
 
 class Ids:
     """Instruments' ids by name. Finding one lists the folder, so each answer is kept."""
@@ -38,6 +41,8 @@ class Ids:
         """Empty for every instrument."""
         if symbols is None:
             return []
+        if isinstance(symbols, bytes):
+            raise TypeError("a symbol is text, not bytes")
         if isinstance(symbols, str) or not isinstance(symbols, Iterable):
             return [self.one(symbols)]
         ids = [self.one(symbol) for symbol in symbols]
@@ -80,7 +85,7 @@ class Origin:
                 # pandas' timestamps have nanoseconds too.
                 microseconds = (start - _EPOCH) // timedelta(microseconds=1)
                 return cls(time_ns=microseconds * 1000 + getattr(start, "nanosecond", 0))
-            case np.datetime64() if not np.isnat(start):
+            case np.datetime64() if start.astype("M8[Y]") in _NANOSECOND_YEARS:
                 return cls(time_ns=int(start.astype("M8[ns]").astype(np.int64)))
             case Mapping():
                 # A position that went through JSON has text for keys.
