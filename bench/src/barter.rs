@@ -1,6 +1,5 @@
 //! barter-data, driven offline with its own message types, sequence checks and book.
 
-use anyhow::Context;
 use barter_data::books::OrderBook;
 use barter_data::event::MarketEvent;
 use barter_data::exchange::binance::book::{l1::BinanceOrderBookL1, l2::BinanceOrderBookL2Snapshot};
@@ -12,7 +11,6 @@ use barter_data::transformer::ExchangeTransformer;
 use barter_instrument::exchange::ExchangeId;
 use barter_integration::Transformer;
 use barter_integration::subscription::SubscriptionId;
-use tickwell::capture::Kind;
 
 use crate::input::Input;
 
@@ -64,19 +62,18 @@ pub struct Barter {
 impl Barter {
     /// Loads each symbol's first snapshot, which it needs before any delta.
     pub fn new(input: &Input) -> anyhow::Result<Self> {
-        let venue = input.lines().next().context("the capture is empty")?.venue;
+        let venue = input.venue();
         anyhow::ensure!(venue.starts_with("binance"), "this benchmark needs a Binance capture");
         let (mut symbols, mut snapshots, mut books) = (Vec::new(), Vec::new(), Vec::new());
-        for (url, body) in
-            input.lines().filter(|line| line.kind == Kind::Http).filter_map(|line| line.payload.split_once('\t'))
-        {
-            let symbol = url.split_once("depth?symbol=").and_then(|parts| parts.1.split('&').next()).map(str::to_owned);
-            let Some(symbol) = symbol.filter(|symbol| !symbols.contains(symbol)) else { continue };
+        for (symbol, body) in input.snapshots() {
+            if symbols.iter().any(|known| known == symbol) {
+                continue;
+            }
             let snapshot: BinanceOrderBookL2Snapshot = serde_json::from_str(body)?;
             let event: MarketEvent<usize, OrderBookEvent> =
                 (ExchangeId::BinanceFuturesUsd, symbols.len(), snapshot).into();
             books.push_mut(OrderBook::default()).update(&event.kind);
-            symbols.push(symbol);
+            symbols.push(symbol.to_owned());
             snapshots.push(event);
         }
         let keys =

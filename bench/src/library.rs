@@ -58,7 +58,8 @@ pub fn library(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
     Ok(Vec::new())
 }
 
-fn section(feature: &Feature, other: &str) -> String {
+/// The configuration of `feature`, in which any other instrument is `other`.
+pub fn section(feature: &Feature, other: &str) -> String {
     let instruments = feature.params.iter().filter(|param| matches!(param.kind, Kind::Instrument));
     let params: String = instruments.map(|param| format!("params.{} = '{other}'\n", param.name)).collect();
     format!("[[feature]]\nuse = '{}'\n{params}", feature.name)

@@ -2,6 +2,7 @@
 
 mod barter;
 mod features;
+mod hundred;
 mod input;
 mod ipc;
 mod library;
@@ -10,8 +11,10 @@ mod monitoring;
 mod python;
 mod python_chunks;
 mod results;
+mod shards;
 mod throughput;
 mod typed;
+mod untuned;
 mod venues;
 mod wire;
 
@@ -28,6 +31,9 @@ type Benchmark = fn(Option<&Path>) -> anyhow::Result<Vec<Comparison>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("decode_book", throughput::decode_book),
     ("pipeline", throughput::pipeline),
+    ("pipeline_100", throughput::pipeline_100),
+    ("untuned", untuned::untuned),
+    ("two_shards", shards::two_shards),
     ("decode_book_binance-spot", |capture| venues::decode_book(capture, "binance-spot", &["binance-spot-btc"])),
     ("decode_book_binance-usdm", |capture| {
         venues::decode_book(capture, "binance-usdm", &["binance-usdm-btc-eth", "binance-usdm-alts"])
@@ -43,6 +49,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("features_20", features::features_20),
     ("library", library::library),
     ("read_to_reader", wire::read_to_reader),
+    ("read_to_reader_tls", wire::read_to_reader_tls),
+    ("lone_message", wire::lone_message),
+    ("behind_large", wire::behind_large),
+    ("burst_60", wire::burst_60),
     ("monitoring", monitoring::monitoring),
     ("python_chunks", python_chunks::python_chunks),
     ("ipc", ipc::ipc),

@@ -19,11 +19,11 @@ impl Comparison {
 }
 
 pub fn print(comparisons: &[Comparison]) {
-    println!("\n{:<30}{:>10}{:>11}{:>8}  {:<12}peer", "benchmark", "ours, ns", "peer, ns", "ratio", "target");
+    println!("\n{:<32}{:>10}{:>11}{:>8}  {:<12}peer", "benchmark", "ours, ns", "peer, ns", "ratio", "target");
     for it @ Comparison { name, ours_ns, peer_ns, peer, target } in comparisons {
         let verdict = |target| format!("{target}x {}", if it.ratio() >= target { "met" } else { "MISSED" });
         let target = target.map_or(String::new(), verdict);
-        println!("{name:<30}{ours_ns:>10.1}{peer_ns:>11.1}{:>7.2}x  {target:<12}{peer}", it.ratio());
+        println!("{name:<32}{ours_ns:>10.1}{peer_ns:>11.1}{:>7.2}x  {target:<12}{peer}", it.ratio());
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
-use tickwell::capture::Kind;
+use tickwell::capture::{Kind, Line};
 use tickwell::config::{Config, DEFAULTS, Shard};
 use tickwell::market::{Message, MessageKind};
 use tickwell::pipeline::{Core, Decoder};
@@ -16,6 +16,7 @@ use tickwell_tables::rows::{Book, instrument_id};
 use tickwell_tables::write::Folder;
 
 use crate::barter::{self, Barter, Frame};
+use crate::hundred;
 use crate::input::Input;
 use crate::results::{Comparison, alternate};
 
@@ -26,9 +27,14 @@ pub fn bare_config() -> anyhow::Result<Config> {
     Ok(Config::parse("", Path::new("bench"))?)
 }
 
+/// The nine default bars, as configuration.
+pub fn default_bars() -> &'static str {
+    DEFAULTS.split("[[feature]]").next().unwrap_or_default()
+}
+
 /// The nine default bars, and twenty rolling statistics on trades.
 pub fn full_config() -> anyhow::Result<Config> {
-    let mut text = DEFAULTS.split("[[feature]]").next().unwrap_or_default().to_owned();
+    let mut text = default_bars().to_owned();
     for function in ["rolling_mean", "rolling_std", "rolling_min", "rolling_max", "ema"] {
         for rows in [20, 100, 1_000, 10_000] {
             text += &format!("[[feature]]\nname = '{function}_{rows}'\ninput = 'cdm_trade_enriched'\n");
@@ -50,8 +56,31 @@ impl LiveStages {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let dir = tempfile::tempdir_in("/dev/shm")?;
         let folder = Folder::claim(dir.path())?;
-        let (stage, outlets) = FeedStage::new(&config.plan, 1024, Vec::new(), &folder, 0, &Shard::UNPINNED)?;
+        let (stage, outlets) = FeedStage::new(&config.plan, 1024, config.wanted(None), &folder, 0, &Shard::UNPINNED)?;
         Ok(Self { stage, outlets, folder, dir })
+    }
+
+    /// Takes what comes before the first frame, as at start-up.
+    pub fn set_up(config: &Config, input: &Input) -> anyhow::Result<Self> {
+        let mut live = Self::new(config)?;
+        live.time(input.lines().take_while(|line| line.kind != Kind::Recv))?;
+        Ok(live)
+    }
+
+    /// Nanoseconds to take the rest.
+    pub fn time_frames(&mut self, input: &Input) -> anyhow::Result<f64> {
+        self.time(input.lines().skip_while(|line| line.kind != Kind::Recv))
+    }
+
+    fn time<'a>(&mut self, lines: impl Iterator<Item = Line<'a>>) -> anyhow::Result<f64> {
+        let (counter, started) = (quanta::Clock::new(), Instant::now());
+        for (number, line) in lines.enumerate() {
+            self.stage.input(&line, counter.raw())?;
+            if number % 4096 == 0 {
+                self.discard_samples();
+            }
+        }
+        Ok(started.elapsed().as_nanos() as f64)
     }
 
     /// Empties the ring of latency samples as the cold thread would, so that the hot path keeps paying to fill it.
@@ -93,22 +122,28 @@ pub fn time_decode_book(input: &Input, config: &Config, work: Work) -> anyhow::R
 }
 
 pub fn decode_book(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
-    let (input, config) = (Input::binance(capture)?, bare_config()?);
-    against_barter("decode_book", 6.0, &input, || time_decode_book(&input, &config, Work::AllRows))
+    Ok(vec![decode_book_on(&Input::binance(capture)?, "")?])
 }
 
 pub fn pipeline(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
-    let (input, config, counter) = (Input::binance(capture)?, full_config()?, quanta::Clock::new());
-    against_barter("pipeline", 3.0, &input, || {
-        let mut live = LiveStages::new(&config)?;
-        let started = Instant::now();
-        for (number, line) in input.lines().enumerate() {
-            live.stage.input(&line, counter.raw())?;
-            if number % 4096 == 0 {
-                live.discard_samples();
-            }
-        }
-        Ok(started.elapsed().as_nanos() as f64)
+    let (input, config) = (Input::binance(capture)?, full_config()?);
+    Ok(vec![against_barter("pipeline", 3.0, &input, || LiveStages::set_up(&config, &input)?.time_frames(&input))?])
+}
+
+pub fn pipeline_100(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
+    Ok(vec![pipeline_100_on(&Input::binance(capture)?, "")?])
+}
+
+/// `suffix` ends the result's name.
+pub fn decode_book_on(input: &Input, suffix: &str) -> anyhow::Result<Comparison> {
+    let config = bare_config()?;
+    against_barter(&format!("decode_book{suffix}"), 10.0, input, || time_decode_book(input, &config, Work::AllRows))
+}
+
+pub fn pipeline_100_on(input: &Input, suffix: &str) -> anyhow::Result<Comparison> {
+    let config = hundred::config(input)?;
+    against_barter(&format!("pipeline_100{suffix}"), 4.0, input, || {
+        LiveStages::set_up(&config, input)?.time_frames(input)
     })
 }
 
@@ -129,10 +164,10 @@ fn against_barter(
     target: f64,
     input: &Input,
     ours: impl FnMut() -> anyhow::Result<f64>,
-) -> anyhow::Result<Vec<Comparison>> {
+) -> anyhow::Result<Comparison> {
     pin_to_last_core()?;
     let frames: Vec<_> = input.frames().map(|line| Frame::unwrap(line.payload)).collect();
-    let (venue, our_tops) = (input.lines().next().map_or("", |line| line.venue), final_tops(input)?);
+    let (venue, our_tops) = (input.venue(), final_tops(input)?);
     let peer = || {
         let mut barter = Barter::new(input)?;
         let started = Instant::now();
@@ -148,5 +183,5 @@ fn against_barter(
         Ok(elapsed.as_nanos() as f64)
     };
     let [ours_ns, peer_ns] = alternate(ROUNDS, ours, peer)?.map(|total| total / frames.len() as f64);
-    Ok(vec![Comparison { name: name.to_owned(), ours_ns, peer_ns, peer: barter::NAME, target: Some(target) }])
+    Ok(Comparison { name: name.to_owned(), ours_ns, peer_ns, peer: barter::NAME, target: Some(target) })
 }

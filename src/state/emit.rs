@@ -39,7 +39,20 @@ pub struct Emit<'a> {
     pub quoted: Option<When>,
 }
 
-impl Emit<'_> {
+impl<'a> Emit<'a> {
+    /// For rows about no instrument, until it is given one.
+    #[inline(always)]
+    pub fn new(
+        rows: &'a mut Rows,
+        requests: &'a mut Vec<Request>,
+        venue: &'static str,
+        clock: i64,
+        common: Header,
+    ) -> Self {
+        let (deadline, sizing) = (i64::MAX, Sizing::Base);
+        Self { rows, requests, venue, clock, deadline, common, slot: None, decimals: [0; 2], sizing, quoted: None }
+    }
+
     #[inline]
     pub fn now(&self) -> When {
         When { time: self.clock, estimated: true }

@@ -19,13 +19,12 @@ mod turn;
 use serde::{Deserialize, Serialize};
 use tickwell_tables::rows::{Header, flags};
 
-use crate::market::{Envelope, Event, MILLISECOND, MINUTE, Message, Request, SECOND, Sizing};
+use crate::market::{Envelope, Event, MILLISECOND, MINUTE, Message, Request, SECOND};
 use bars::BarTable;
 pub use book::BookRules;
 pub use change::Change;
 use change::{Differences, Prepared};
-use emit::Emit;
-pub use emit::feed_event;
+pub use emit::{Emit, feed_event};
 use feed::Feed;
 use groups::Group;
 pub use groups::GroupRule;
@@ -129,18 +128,8 @@ impl State {
     ) -> Option<Turn<'a>> {
         let feed = self.feeds[venue].as_mut()?;
         let flags = if feed.is_lagging() { flags::LAGGING } else { 0 };
-        let emit = Emit {
-            rows,
-            requests,
-            venue: rules.venues[venue].name,
-            clock: feed.clock.read(envelope.recv_time),
-            deadline: i64::MAX,
-            common: Header { recv_time: envelope.recv_time, event_id: envelope.event_id, flags, ..Header::default() },
-            slot: None,
-            decimals: [0; 2],
-            sizing: Sizing::Base,
-            quoted: None,
-        };
+        let common = Header { recv_time: envelope.recv_time, event_id: envelope.event_id, flags, ..Header::default() };
+        let emit = Emit::new(rows, requests, rules.venues[venue].name, feed.clock.read(envelope.recv_time), common);
         Some(Turn {
             feed,
             venue: venue as u8,

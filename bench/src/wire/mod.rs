@@ -1,216 +1,147 @@
-//! Latency over loopback. One core sends a frame and then spins until it holds the row; the other runs the stack.
+//! Latency over loopback, from the socket to a reader on another core.
 
 mod floor;
 mod ours;
 mod peer;
+mod play;
+mod script;
+mod server;
 
-use std::io::Write;
-use std::net::{TcpListener, TcpStream};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
 
-use anyhow::{Context, ensure};
 use hdrhistogram::Histogram;
-use tickwell::capture::{Kind, Line};
 use tickwell::net::{self, Backend};
-use tickwell::pipeline::Core;
 use tickwell::runtime;
-use tickwell::state::{BOOKS, QUOTES, TRADES};
-use tungstenite::protocol::frame::Frame;
-use tungstenite::protocol::frame::coding::{Data, OpCode};
 
-use crate::barter;
 use crate::input::Input;
 use crate::results::Comparison;
-use crate::throughput::bare_config;
+use play::{Reader, Run, Stack, Timings, play};
+use script::{Script, Table};
+use server::Server;
 
-const FRAMES: usize = 10_000;
-const PERIOD_NS: u64 = 100_000;
-const ROUNDS: usize = 5;
-const WARM_UP_FRAMES: usize = 500;
-const GIVE_UP_NS: u64 = 2_000_000_000;
+const LARGE_BYTES: usize = 4096;
+const BURST: usize = 60;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Table {
-    Quotes,
-    Trades,
-    Books,
+/// How far above the floor tickwell may be from `send`, at the median.
+const MOST_OVER_FLOOR: f64 = 1.25;
+
+struct Trial<'a> {
+    name: &'a str,
+    script: Script<'a>,
+    rounds: usize,
+    has_tls: bool,
+    /// Each socket back end, also among idle sockets; otherwise just the default.
+    tries_all: bool,
+    has_targets: bool,
 }
 
-/// What is sent, and what it should give.
-pub struct Script<'a> {
-    input: &'a Input,
-    steps: Vec<Step>,
-}
-
-pub struct Step {
-    wire: Vec<u8>,
-    /// The frame's own table, if it gets a row there. Other frames are sent and not timed.
-    table: Option<Table>,
-}
-
-/// The work of the second core, which lasts until `stop`. It notes the counter whenever a read has returned bytes.
-pub struct Run<'a> {
-    url: String,
-    script: &'a Script<'a>,
-    stop: &'a AtomicBool,
-    counter: quanta::Clock,
-    reads: &'a mut Vec<u64>,
-}
-
-/// Something that turns frames into rows on the other core.
-pub trait Stack: Sync {
-    /// Sends the address at which to read it, once it is connected and ready.
-    fn serve(&self, run: Run, ready: mpsc::Sender<String>) -> anyhow::Result<()>;
-    fn reader(&self, address: &str) -> anyhow::Result<Box<dyn Reader>>;
-}
-
-pub trait Reader {
-    /// Tries once to take the row of step `number`.
-    fn holds(&mut self, number: usize, table: Table) -> anyhow::Result<bool>;
-
-    /// Reads on while nothing is awaited, as a strategy would, so that rows which are not timed do not pile up.
-    fn idle(&mut self) -> anyhow::Result<()> {
-        [Table::Quotes, Table::Trades, Table::Books]
-            .into_iter()
-            .try_for_each(|table| self.holds(1 << 40, table).map(drop))
-    }
-}
-
-struct Timings {
-    from_read: Histogram<u64>,
-    from_send: Histogram<u64>,
-}
-
-impl<'a> Script<'a> {
-    fn new(input: &'a Input) -> anyhow::Result<Self> {
-        let (config, mut core, mut script) = (bare_config()?, Core::new(Vec::new()), Self { input, steps: Vec::new() });
-        script.set_up().try_for_each(|line| core.input(&config.plan, &line).map(drop))?;
-        for line in input.frames().take(FRAMES) {
-            let own = match barter::Frame::unwrap(line.payload) {
-                barter::Frame::Quote(_) => Some((QUOTES, Table::Quotes)),
-                barter::Frame::Trade(_) => Some((TRADES, Table::Trades)),
-                barter::Frame::Delta(_) => Some((BOOKS, Table::Books)),
-                barter::Frame::Other => None,
-            };
-            let rows = &mut core.input(&config.plan, &line)?.rows[0];
-            let table = own.filter(|own| rows.iter_mut().any(|(place, _)| place.table == own.0)).map(|own| own.1);
-            let mut wire = Vec::new();
-            Frame::message(line.payload.to_owned(), OpCode::Data(Data::Text), true).format(&mut wire)?;
-            script.steps.push(Step { wire, table });
-        }
-        Ok(script)
+impl<'a> Trial<'a> {
+    fn new(name: &'a str, script: Script<'a>) -> Self {
+        Self { name, script, rounds: 3, has_tls: false, tries_all: false, has_targets: false }
     }
 
-    /// The metadata and first snapshots, which every stack gets before the first frame.
-    fn set_up(&self) -> impl Iterator<Item = Line<'a>> + use<'a> {
-        let lines = self.input.lines().take(FRAMES);
-        lines.filter(|line| line.kind == Kind::Http)
+    fn steady(name: &'a str, input: &'a Input) -> anyhow::Result<Self> {
+        Ok(Self { rounds: 5, has_targets: true, ..Self::new(name, Script::new(input, 10_000, 100_000)?) })
     }
 }
 
 pub fn read_to_reader(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
+    Trial { tries_all: true, ..Trial::steady("read_to_reader", &Input::binance(capture)?)? }.run()
+}
+
+pub fn read_to_reader_tls(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
+    Trial { has_tls: true, ..Trial::steady("read_to_reader_tls", &Input::binance(capture)?)? }.run()
+}
+
+/// Each frame comes after a quiet millisecond.
+pub fn lone_message(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
+    Trial::new("lone_message", Script::new(&Input::binance(capture)?, 2_500, 1_050_000)?).run()
+}
+
+/// Times the small frames that follow a large one, each sent in the same write as that.
+pub fn behind_large(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
     let input = Input::binance(capture)?;
-    let (script, cores) = (Script::new(&input)?, runtime::allowed_cores());
-    let [.., sender_core, stack_core] = cores[..] else { anyhow::bail!("this benchmark needs two cores") };
-    let default = net::poller(Backend::DEFAULT, false)?.name();
-    let mut stacks: Vec<(String, Box<dyn Stack>)> = vec![(peer::NAME.into(), Box::new(peer::Peer))];
-    for (backend, name) in
-        [Backend::Mio, Backend::IoUring].into_iter().filter_map(|it| Some((it, net::poller(it, false).ok()?.name())))
-    {
-        stacks.push((format!("tickwell, {name}"), Box::new(ours::Ours { backend, idle_sockets: 0 })));
-        stacks.push((format!("tickwell, {name}, among 8 sockets"), Box::new(ours::Ours { backend, idle_sockets: 7 })));
-        stacks.push((format!("floor, {name}"), Box::new(floor::Floor::new(backend))));
+    let (mut script, mut was_large) = (Script::new(&input, 20_000, 100_000)?, false);
+    for step in &mut script.steps {
+        let is_large = step.wire.len() >= LARGE_BYTES;
+        step.follows = std::mem::replace(&mut was_large, is_large) && !is_large;
+        step.is_timed &= step.follows;
     }
-    let empty = Histogram::new(3)?;
-    let mut timings: Vec<_> =
-        stacks.iter().map(|_| Timings { from_read: empty.clone(), from_send: empty.clone() }).collect();
-    runtime::pin(sender_core)?;
-    for _ in 0..ROUNDS {
-        for ((_, stack), timings) in stacks.iter().zip(&mut timings) {
-            play(&script, &**stack, stack_core, timings)?;
-        }
-    }
-
-    println!("{:<46}{:^27}{:^27}", "ns", "from the read", "from send");
-    println!("{:<46}{}", format!("{} rows each", timings[0].from_read.len()), "      p50      p99    p99.9".repeat(2));
-    for ((name, _), Timings { from_read, from_send }) in stacks.iter().zip(&timings) {
-        let cells = [from_read, from_send]
-            .map(|it| [50.0, 99.0, 99.9].map(|at| format!("{:>9}", it.value_at_percentile(at))).concat());
-        println!("{name:<46}{}", cells.concat());
-    }
-    let ours =
-        stacks.iter().position(|stack| stack.0 == format!("tickwell, {default}")).context("no default back end")?;
-    let compare = |(suffix, at, target): (&str, f64, _)| {
-        let [ours_ns, peer_ns] = [ours, 0].map(|index| timings[index].from_read.value_at_percentile(at) as f64);
-        Comparison { name: format!("read_to_reader{suffix}"), ours_ns, peer_ns, peer: peer::NAME, target }
-    };
-    Ok([("", 50.0, Some(2.0)), ("_p99", 99.0, None), ("_p999", 99.9, None)].map(compare).into())
+    Trial::new("behind_large", script).run()
 }
 
-fn play(script: &Script, stack: &dyn Stack, core: usize, timings: &mut Timings) -> anyhow::Result<()> {
-    let (listener, stop, counter) = (TcpListener::bind("127.0.0.1:0")?, AtomicBool::new(false), quanta::Clock::new());
-    let mut reads = vec![0; 8 * FRAMES];
-    reads.clear();
-    let run = Run {
-        url: format!("ws://{}/", listener.local_addr()?),
-        script,
-        stop: &stop,
-        counter: counter.clone(),
-        reads: &mut reads,
-    };
-    let sent = std::thread::scope(|scope| {
-        let (ready, address) = mpsc::channel();
-        let serving = scope.spawn(move || runtime::pin(core).and_then(|()| stack.serve(run, ready)));
-        let socket = listener.accept()?.0;
-        let sent = (|| {
-            socket.set_nodelay(true)?;
-            tungstenite::accept(&socket).map_err(|cause| anyhow::anyhow!("{cause}"))?;
-            send_all(script, &socket, &mut *stack.reader(&address.recv()?)?, &counter)
-        })();
-        stop.store(true, Ordering::Relaxed);
-        serving.join().expect("a panic ends the process").and(sent)
-    })?;
-    for Sent { overdue_ns, at, held_at } in sent {
-        let read_at = *reads.get(reads.partition_point(|&read_at| read_at < at)).context("a frame was never read")?;
-        timings.from_read.record(overdue_ns + counter.delta_as_nanos(read_at, held_at))?;
-        timings.from_send.record(overdue_ns + counter.delta_as_nanos(at, held_at))?;
+/// A market of 60 instruments, 60 frames to a write. Each frame is timed from the start of its burst.
+pub fn burst_60(_: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
+    let input = Input::coins(0..BURST, 120)?;
+    let mut script = Script::new(&input, 1_500 * BURST, 1_000_000)?;
+    for (number, step) in script.steps.iter_mut().enumerate() {
+        step.follows = number % BURST > 0;
     }
-    Ok(())
+    Trial::new("burst_60", script).run()
 }
 
-struct Sent {
-    /// For how long earlier frames kept this one from being sent on schedule. Leaving it out would hide every stall.
-    overdue_ns: u64,
-    at: u64,
-    held_at: u64,
-}
-
-fn send_all(
-    script: &Script,
-    mut socket: &TcpStream,
-    reader: &mut dyn Reader,
-    counter: &quanta::Clock,
-) -> anyhow::Result<Vec<Sent>> {
-    let (mut sent, started) = (Vec::with_capacity(script.steps.len()), counter.raw());
-    let since = |moment| counter.delta_as_nanos(moment, counter.raw());
-    for (number, Step { wire, table }) in script.steps.iter().enumerate() {
-        let due_ns = number as u64 * PERIOD_NS;
-        let overdue_ns = since(started).saturating_sub(due_ns);
-        while since(started) < due_ns {
-            reader.idle()?;
+impl Trial<'_> {
+    /// The peer, then tickwell and its floor with the default back end, then any others.
+    fn stacks(&self) -> Vec<(String, Box<dyn Stack>)> {
+        let longest_burst = self.script.writes().map(<[_]>::len).max().unwrap_or(0);
+        let mut stacks: Vec<(String, Box<dyn Stack>)> =
+            vec![(peer::NAME.into(), Box::new(peer::Peer { longest_burst }))];
+        let others =
+            [Backend::Mio, Backend::IoUring].into_iter().filter(|&it| self.tries_all && it != Backend::DEFAULT);
+        for backend in [Backend::DEFAULT].into_iter().chain(others) {
+            let Ok(name) = net::poller(backend, false).map(|poller| poller.name()) else { continue };
+            stacks.push((format!("tickwell, {name}"), Box::new(ours::Ours { backend, idle_sockets: 0 })));
+            stacks.push((format!("floor, {name}"), Box::new(floor::Floor::new(backend))));
+            if self.tries_all {
+                let ours = Box::new(ours::Ours { backend, idle_sockets: 7 });
+                stacks.push((format!("tickwell, {name}, among 8 sockets"), ours));
+            }
         }
-        let at = counter.raw();
-        socket.write_all(wire)?;
-        let Some(table) = *table else { continue };
-        let mut tries = 0_u32;
-        while !reader.holds(number, table)? {
-            tries += 1;
-            ensure!(!tries.is_multiple_of(1 << 16) || since(at) < GIVE_UP_NS, "frame {number} gave no row");
-        }
-        let held_at = counter.raw();
-        sent.extend((number >= WARM_UP_FRAMES).then_some(Sent { overdue_ns, at, held_at }));
+        stacks
     }
-    Ok(sent)
+
+    fn run(self) -> anyhow::Result<Vec<Comparison>> {
+        let [.., sender_core, stack_core] = runtime::allowed_cores()[..] else {
+            anyhow::bail!("this benchmark needs two cores")
+        };
+        let (server, stacks, empty) = (Server::new(self.has_tls)?, self.stacks(), Histogram::new(3)?);
+        let mut timings = vec![Timings { from_read: empty.clone(), from_send: empty }; stacks.len()];
+        runtime::pin(sender_core)?;
+        for _ in 0..self.rounds {
+            for ((_, stack), timings) in stacks.iter().zip(&mut timings) {
+                play(&self.script, &server, &**stack, stack_core, timings)?;
+            }
+        }
+
+        println!("{:<46}{:^27}{:^27}", "ns", "from the read", "from send");
+        println!(
+            "{:<46}{}",
+            format!("{} rows each", timings[0].from_read.len()),
+            "      p50      p99    p99.9".repeat(2)
+        );
+        for ((name, _), Timings { from_read, from_send }) in stacks.iter().zip(&timings) {
+            let cells = [from_read, from_send]
+                .map(|it| [50.0, 99.0, 99.9].map(|at| format!("{:>9}", it.value_at_percentile(at))).concat());
+            println!("{name:<46}{}", cells.concat());
+        }
+
+        let [peer, ours, floor, ..] = &timings[..] else { anyhow::bail!("the default back end does not work") };
+        anyhow::ensure!(!ours.from_read.is_empty(), "the input has no frame to time");
+        let compare = |suffix, peer, [ours, theirs]: [&Histogram<u64>; 2], at, target: Option<f64>| Comparison {
+            name: format!("{}{suffix}", self.name),
+            ours_ns: ours.value_at_percentile(at) as f64,
+            peer_ns: theirs.value_at_percentile(at) as f64,
+            peer,
+            target: target.filter(|_| self.has_targets),
+        };
+        let (from_read, from_send) = ([&ours.from_read, &peer.from_read], [&ours.from_send, &floor.from_send]);
+        let floor = compare("_from_send", "the floor", from_send, 50.0, Some(1.0 / MOST_OVER_FLOOR));
+        println!("from send, tickwell takes {:.2} times the floor", floor.ours_ns / floor.peer_ns);
+        Ok(vec![
+            compare("", peer::NAME, from_read, 50.0, Some(3.0)),
+            compare("_p99", peer::NAME, from_read, 99.0, Some(2.0)),
+            compare("_p999", peer::NAME, from_read, 99.9, None),
+            floor,
+        ])
+    }
 }

@@ -23,8 +23,8 @@ pub struct Ours {
 
 impl Stack for Ours {
     fn serve(&self, run: Run, ready: Sender<String>) -> anyhow::Result<()> {
-        let mut connection = Client::new(&[], None)?
-            .connect(&run.url, tickwell::venue::VENUES[0])
+        let mut connection = Client::new(run.server.certificate.as_slice(), None)?
+            .connect(&run.server.url(), tickwell::venue::VENUES[0])
             .map_err(|failure| anyhow!(failure.reason))?;
         let (mut live, mut poller) = (LiveStages::new(&full_config()?)?, net::poller(self.backend, false)?);
         poller.add(0, &connection.socket)?;

@@ -4,18 +4,17 @@
 use std::hint::black_box;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 
-use anyhow::anyhow;
 use iceoryx2::port::publisher::Publisher;
 use iceoryx2::port::subscriber::Subscriber;
 use iceoryx2::prelude::*;
 use iceoryx2::service::port_factory::publish_subscribe::PortFactory;
 use rust_decimal::Decimal;
-use tungstenite::protocol::WebSocketConfig;
+use tungstenite::protocol::{Role, WebSocket, WebSocketConfig};
 
-use super::{Reader, Run, Stack, Table};
+use super::{Reader, Run, Script, Stack, Table};
 use crate::barter::{Barter, Decoded, Frame};
 
 pub const NAME: &str = "tungstenite, barter-data 0.13, iceoryx2 0.10";
@@ -25,15 +24,9 @@ type QuoteRow = [u128; 1 + 4];
 type TradeRow = [u128; 1 + 2];
 type BookRow = [u128; 1 + 40];
 
-pub struct Peer;
-
-fn service<const N: usize>(
-    node: &Node<ipc::Service>,
-    address: &str,
-) -> anyhow::Result<PortFactory<ipc::Service, [u128; N], ()>> {
-    let builder = node.service_builder(&format!("{address}/{N}").as_str().try_into()?).publish_subscribe::<[u128; N]>();
-    let builder = builder.max_publishers(1).max_subscribers(1).history_size(0).subscriber_max_buffer_size(16);
-    Ok(builder.enable_safe_overflow(true).open_or_create()?)
+pub struct Peer {
+    /// Its readers' queues must hold one.
+    pub longest_burst: usize,
 }
 
 fn node() -> anyhow::Result<Node<ipc::Service>> {
@@ -57,20 +50,42 @@ fn bits(number: Decimal) -> u128 {
 
 impl Stack for Peer {
     fn serve(&self, run: Run, ready: Sender<String>) -> anyhow::Result<()> {
-        let socket = TcpStream::connect(run.url.trim_start_matches("ws://").trim_end_matches('/'))?;
-        let config = WebSocketConfig::default().read_buffer_size(4096);
+        let (socket, tls) = run.server.connect()?;
         let stream = Stamped { socket, counter: run.counter, reads: run.reads };
-        let mut websocket = tungstenite::client::client_with_config(&run.url, stream, Some(config))
-            .map_err(|cause| anyhow!("{cause}"))?
-            .0;
-        websocket.get_ref().socket.set_nonblocking(true)?;
+        match tls {
+            Some(tls) => self.relay(rustls::StreamOwned::new(tls, stream), run.script, run.stop, ready),
+            None => self.relay(stream, run.script, run.stop, ready),
+        }
+    }
+
+    fn reader(&self, address: &str) -> anyhow::Result<Box<dyn Reader>> {
+        let node = node()?;
+        Ok(Box::new(Subscribers {
+            quotes: self.service(&node, address)?.subscriber_builder().create()?,
+            trades: self.service(&node, address)?.subscriber_builder().create()?,
+            books: self.service(&node, address)?.subscriber_builder().create()?,
+            _node: node,
+        }))
+    }
+}
+
+impl Peer {
+    fn relay(
+        &self,
+        stream: impl Read + Write,
+        script: &Script,
+        stop: &AtomicBool,
+        ready: Sender<String>,
+    ) -> anyhow::Result<()> {
+        let config = WebSocketConfig::default().read_buffer_size(4096);
+        let mut websocket = WebSocket::from_raw_socket(stream, Role::Client, Some(config));
         let (node, address) = (node()?, format!("tickwell-bench-{}", std::process::id()));
-        let quotes: Publisher<_, QuoteRow, _> = service(&node, &address)?.publisher_builder().create()?;
-        let trades: Publisher<_, TradeRow, _> = service(&node, &address)?.publisher_builder().create()?;
-        let books: Publisher<_, BookRow, _> = service(&node, &address)?.publisher_builder().create()?;
-        let (mut barter, mut number) = (Barter::new(run.script.input)?, 0);
+        let quotes: Publisher<_, QuoteRow, _> = self.service(&node, &address)?.publisher_builder().create()?;
+        let trades: Publisher<_, TradeRow, _> = self.service(&node, &address)?.publisher_builder().create()?;
+        let books: Publisher<_, BookRow, _> = self.service(&node, &address)?.publisher_builder().create()?;
+        let (mut barter, mut number) = (Barter::new(script.input)?, 0);
         ready.send(address)?;
-        while !run.stop.load(Ordering::Relaxed) {
+        while !stop.load(Ordering::Relaxed) {
             let message = match websocket.read() {
                 Err(tungstenite::Error::Io(cause)) if cause.kind() == ErrorKind::WouldBlock => continue,
                 message => message?,
@@ -94,14 +109,19 @@ impl Stack for Peer {
         Ok(())
     }
 
-    fn reader(&self, address: &str) -> anyhow::Result<Box<dyn Reader>> {
-        let node = node()?;
-        Ok(Box::new(Subscribers {
-            quotes: service(&node, address)?.subscriber_builder().create()?,
-            trades: service(&node, address)?.subscriber_builder().create()?,
-            books: service(&node, address)?.subscriber_builder().create()?,
-            _node: node,
-        }))
+    fn service<const N: usize>(
+        &self,
+        node: &Node<ipc::Service>,
+        address: &str,
+    ) -> anyhow::Result<PortFactory<ipc::Service, [u128; N], ()>> {
+        let builder =
+            node.service_builder(&format!("{address}/{N}").as_str().try_into()?).publish_subscribe::<[u128; N]>();
+        let builder = builder
+            .max_publishers(1)
+            .max_subscribers(1)
+            .history_size(0)
+            .subscriber_max_buffer_size(self.longest_burst.max(16));
+        Ok(builder.enable_safe_overflow(true).open_or_create()?)
     }
 }
 
