@@ -1,277 +1,208 @@
-//! One side of a book: a sorted map from price to size, built for updates that hit the same prices again and again.
+//! One side of a book: a sorted map from price to size.
 //!
-//! Levels lie in small sorted leaves under one sorted index, so an update costs the same at any depth and never
-//! moves more than a leaf. A deleted level keeps its place until its leaf needs the room: most prices come back, and
-//! then the update is a search without branches and one store.
+//! Nine updates in ten fall near the best price. There a strip has a place for every key, on the tick's grid or off
+//! it, so an update is one store and no search. The strip slides with the best price, and what lies beyond it is in
+//! [`Leaves`].
 
 use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
+use super::leaves::Leaves;
 use crate::market::Decimal;
 
 /// Higher is better: a bid's price in the book's scale, or an ask's negated.
 pub type Key = i64;
 
-const LEAF_SLOTS: usize = 32;
+/// The keys whose bits share a word. The strip slides by whole pages.
+const PAGE_KEYS: usize = u64::BITS as usize;
 
-const NEAR_LEAVES: usize = 8;
+const LEAST_STRIP_KEYS: usize = 1 << 9;
+const MOST_STRIP_KEYS: usize = 1 << 14;
 
-/// Fills a leaf after its last key, so that a search needs no length.
-const UNUSED: Key = Key::MAX;
+/// Keeps the strip of a sparse book small.
+const MOST_STRIP_KEYS_A_LEVEL: usize = 8;
 
-/// A full leaf with no more levels than this drops its deleted ones instead of splitting.
-const SPLIT_ABOVE: u32 = 22;
+/// The strip follows a falling best price once this share of it lies above that.
+const SLACK_DIVISOR: i64 = 4;
 
-/// A snapshot leaves the rest of each leaf for levels to come.
-const FILLED_SLOTS: usize = 24;
-
+/// It is saved as its levels, the worst first.
 #[derive(Clone, Serialize, Deserialize)]
-#[repr(C, align(64))]
-struct Leaf {
-    /// Ascending. The last is always [`UNUSED`].
-    keys: [Key; LEAF_SLOTS],
-    sizes: [Decimal; LEAF_SLOTS],
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Entry {
-    /// A place in [`Ladder::leaves`].
-    leaf: u32,
-    /// A bit for each slot of the leaf whose size is not zero.
-    live: u32,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Vec<(Key, Decimal)>", into = "Vec<(Key, Decimal)>")]
 pub struct Ladder {
-    /// The lowest key that each entry takes, ascending from `Key::MIN`.
-    floors: Vec<Key>,
-    /// Never empty. Only a lone entry can be without live levels.
-    entries: Vec<Entry>,
-    leaves: Vec<Leaf>,
-    free_leaves: Vec<u32>,
+    /// The strip, as a ring whose length is a power of two. A size counts only if its bit in `live` is set.
+    sizes: Vec<[Decimal; PAGE_KEYS]>,
+    /// A page's best key has its lowest bit, which is the quickest to find.
+    live: Vec<u64>,
+    /// The levels of lower pages are in `beyond`.
+    first_page: i64,
+    /// A page of the strip above which there is no level.
+    top_page: i64,
+    beyond: Leaves,
 }
 
-/// What an update has done to the places found for other keys.
-enum Effect {
-    InPlace,
-    /// The higher keys of its leaf have moved up by one.
-    Inserted,
-    LeavesChanged,
+#[inline(always)]
+fn page_of(key: Key) -> i64 {
+    key >> PAGE_KEYS.ilog2()
 }
 
-impl Leaf {
-    const EMPTY: Self = Self { keys: [UNUSED; LEAF_SLOTS], sizes: [Decimal::ZERO; LEAF_SLOTS] };
+#[inline(always)]
+fn bit_of(key: Key) -> usize {
+    !key as usize % PAGE_KEYS
+}
 
-    /// How many keys are below `key`. Three rounds of loads wait for each other, where halving would take five.
-    #[inline(always)]
-    fn place_of(&self, key: Key) -> usize {
-        let (lines, is_below) = (self.keys.as_chunks::<8>().0, |other: Key| usize::from(other < key));
-        let line = is_below(lines[0][7]) + is_below(lines[1][7]) + is_below(lines[2][7]);
-        let half = 4 * is_below(lines[line][3]);
-        8 * line
-            + half
-            + is_below(lines[line][half])
-            + is_below(lines[line][half + 1])
-            + is_below(lines[line][half + 2])
-    }
-
-    /// A leaf of the slots that `chosen` has bits for, and its live bits.
-    fn select(&self, mut chosen: u32) -> (Leaf, u32) {
-        let (mut leaf, count) = (Leaf::EMPTY, chosen.count_ones());
-        for place in 0..count as usize {
-            let from = chosen.trailing_zeros() as usize;
-            (leaf.keys[place], leaf.sizes[place]) = (self.keys[from], self.sizes[from]);
-            chosen &= chosen - 1;
-        }
-        (leaf, (1 << count) - 1)
-    }
+#[inline(always)]
+fn key_at(page: i64, bit: usize) -> Key {
+    page * PAGE_KEYS as i64 + (PAGE_KEYS - 1 - bit) as i64
 }
 
 impl Default for Ladder {
     fn default() -> Self {
-        let entries = vec![Entry { leaf: 0, live: 0 }];
-        Self { floors: vec![Key::MIN], entries, leaves: vec![Leaf::EMPTY], free_leaves: Vec::new() }
+        Self::from(Vec::new())
+    }
+}
+
+impl From<Vec<(Key, Decimal)>> for Ladder {
+    /// The levels may be in any order, and a later one replaces an earlier.
+    fn from(mut levels: Vec<(Key, Decimal)>) -> Self {
+        levels.reverse();
+        levels.sort_by_key(|level| level.0);
+        levels.dedup_by_key(|level| level.0);
+        levels.retain(|level| level.1 != Decimal::ZERO);
+        let (sizes, live, beyond) = Default::default();
+        let mut ladder = Self { sizes, live, first_page: 0, top_page: 0, beyond };
+        ladder.load(levels.iter().copied());
+        ladder
+    }
+}
+
+impl From<Ladder> for Vec<(Key, Decimal)> {
+    fn from(ladder: Ladder) -> Self {
+        let mut levels: Self = ladder.best_first().collect();
+        levels.reverse();
+        levels
     }
 }
 
 impl Ladder {
-    /// Keeps the memory, for the snapshot that follows.
-    pub fn clear(&mut self) {
-        self.floors.truncate(1);
-        self.entries.truncate(1);
-        self.leaves.truncate(1);
-        self.free_leaves.clear();
-        (self.entries[0], self.leaves[0]) = (Entry { leaf: 0, live: 0 }, Leaf::EMPTY);
+    /// Replaces the levels, keeping the memory. They must ascend, and none may be zero.
+    pub fn load(&mut self, ascending: impl DoubleEndedIterator<Item = (Key, Decimal)> + ExactSizeIterator + Clone) {
+        let (count, ends) = (ascending.len(), ascending.clone().next().zip(ascending.clone().next_back()));
+        let span = ends.map_or(0, |(worst, best)| best.0.abs_diff(worst.0) as usize);
+        self.clear(span.saturating_mul(2).min(count * MOST_STRIP_KEYS_A_LEVEL));
+        let mut beyond = count;
+        for (key, size) in ascending.clone().rev() {
+            if page_of(key) < self.first_page {
+                break;
+            }
+            beyond -= self.set(key, size) as usize;
+        }
+        self.beyond.load(ascending.take(beyond), count);
     }
 
-    /// Adds levels to an empty ladder, without a search for each. They must ascend, and none may be zero.
-    pub fn fill(&mut self, ascending: impl ExactSizeIterator<Item = (Key, Decimal)>) {
-        // Room for the book to double, so that growing is rare afterwards.
-        let room = 2 * ascending.len() / FILLED_SLOTS;
-        self.leaves.reserve(room);
-        self.floors.reserve(room);
-        self.entries.reserve(room);
-        let mut place = 0;
-        for (key, size) in ascending {
-            if place == FILLED_SLOTS {
-                self.floors.push(key);
-                self.entries.push(Entry { leaf: self.leaves.len() as u32, live: 0 });
-                self.leaves.push(Leaf::EMPTY);
-                place = 0;
-            }
-            let last = self.entries.len() - 1;
-            (self.leaves[last].keys[place], self.leaves[last].sizes[place]) = (key, size);
-            self.entries[last].live |= 1 << place;
-            place += 1;
-        }
-        self.free_leaves.reserve(self.leaves.capacity());
+    fn clear(&mut self, strip_keys: usize) {
+        let pages = strip_keys.clamp(LEAST_STRIP_KEYS, MOST_STRIP_KEYS).next_power_of_two() / PAGE_KEYS;
+        self.sizes.resize(pages, [Decimal::ZERO; PAGE_KEYS]);
+        self.live.clear();
+        self.live.resize(pages, 0);
+        (self.first_page, self.top_page) = (page_of(Key::MIN), page_of(Key::MIN));
     }
 
     /// Sets the size at `key`, and gives the change in the number of levels: −1, 0 or 1.
+    #[inline(always)]
     pub fn set(&mut self, key: Key, size: Decimal) -> i32 {
-        let [spot] = self.find([key]);
-        self.set_at(spot, key, size).0
-    }
-
-    /// As [`Self::set`] for each in turn. A search is a chain of loads that each wait for the last, so several
-    /// side by side take little longer than one.
-    #[inline(always)]
-    pub fn set_each<const N: usize>(&mut self, keys: [Key; N], sizes: [Decimal; N]) -> [i32; N] {
-        let (mut spots, mut changes) = (self.find(keys), [0; N]);
-        for lane in 0..N {
-            let effect;
-            (changes[lane], effect) = self.set_at(spots[lane], keys[lane], sizes[lane]);
-            match effect {
-                Effect::InPlace => {}
-                Effect::Inserted => {
-                    for later in lane + 1..N {
-                        spots[later].1 += usize::from(spots[later].0 == spots[lane].0 && keys[later] > keys[lane]);
-                    }
-                }
-                Effect::LeavesChanged => spots = self.find_again(keys),
-            }
+        if (page_of(key) - self.first_page) as usize >= self.live.len() {
+            return self.set_off_the_strip(key, size);
         }
-        changes
-    }
-
-    #[cold]
-    fn find_again<const N: usize>(&self, keys: [Key; N]) -> [(usize, usize); N] {
-        self.find(keys)
-    }
-
-    /// For each key its entry, and how many keys of that leaf are below it.
-    #[inline(always)]
-    fn find<const N: usize>(&self, keys: [Key; N]) -> [(usize, usize); N] {
-        let (mut indexes, mut span, floors) = ([0; N], self.floors.len(), &self.floors[..]);
-        // Most updates fall in the best few leaves, which saves the first steps.
-        if span > NEAR_LEAVES && keys.iter().all(|&key| key >= floors[span - NEAR_LEAVES]) {
-            (indexes, span) = ([span - NEAR_LEAVES; N], NEAR_LEAVES);
-        }
-        while span > 1 {
-            let half = span / 2;
-            for (index, key) in indexes.iter_mut().zip(keys) {
-                *index = select_unpredictable(floors[*index + half] <= key, *index + half, *index);
-            }
-            span -= half;
-        }
-        let mut spots = [(0, 0); N];
-        for lane in 0..N {
-            spots[lane] = (indexes[lane], self.leaves[self.entries[indexes[lane]].leaf as usize].place_of(keys[lane]));
-        }
-        spots
-    }
-
-    #[inline(always)]
-    fn set_at(&mut self, (index, place): (usize, usize), key: Key, size: Decimal) -> (i32, Effect) {
-        let entry = &mut self.entries[index];
-        let leaf = &mut self.leaves[entry.leaf as usize];
-        let is_live = u32::from(size != Decimal::ZERO);
-        if leaf.keys[place % LEAF_SLOTS] != key {
-            return if is_live == 1 { (1, self.insert(index, place, key, size)) } else { (0, Effect::InPlace) };
-        }
-        let was_live = entry.live >> place & 1;
-        leaf.sizes[place % LEAF_SLOTS] = size;
-        entry.live ^= (was_live ^ is_live) << place;
-        let emptied = entry.live == 0;
-        if emptied {
-            self.remove(index);
-        }
-        (is_live as i32 - was_live as i32, if emptied { Effect::LeavesChanged } else { Effect::InPlace })
+        self.top_page = self.top_page.max(page_of(key));
+        let (place, bit, is_live) = (self.place_of(page_of(key)), bit_of(key), size != Decimal::ZERO);
+        self.sizes[place][bit] = size;
+        let live = self.live[place];
+        self.live[place] = select_unpredictable(is_live, live | 1 << bit, live & !(1 << bit));
+        i32::from(is_live) - (live >> bit & 1) as i32
     }
 
     #[inline(never)]
-    fn insert(&mut self, mut index: usize, mut place: usize, key: Key, size: Decimal) -> Effect {
-        let is_full = self.leaves[self.entries[index].leaf as usize].keys[LEAF_SLOTS - 2] != UNUSED;
-        if is_full {
-            self.make_room(index);
-            [(index, place)] = self.find([key]);
+    fn set_off_the_strip(&mut self, key: Key, size: Decimal) -> i32 {
+        if page_of(key) < self.first_page {
+            return self.beyond.set(key, size);
         }
-        let entry = &mut self.entries[index];
-        let leaf = &mut self.leaves[entry.leaf as usize];
-        leaf.keys.copy_within(place..LEAF_SLOTS - 2, place + 1);
-        leaf.sizes.copy_within(place..LEAF_SLOTS - 2, place + 1);
-        (leaf.keys[place], leaf.sizes[place]) = (key, size);
-        let below = (1 << place) - 1;
-        entry.live = (entry.live & below) | (entry.live & !below) << 1 | 1 << place;
-        if is_full { Effect::LeavesChanged } else { Effect::Inserted }
+        if size == Decimal::ZERO { 0 } else { self.rise_to(key, size) }
     }
 
+    /// Adds a level above the strip.
     #[cold]
-    fn make_room(&mut self, index: usize) {
-        let Entry { leaf, live } = self.entries[index];
-        let mut kept = live;
-        if live.count_ones() > SPLIT_ABOVE {
-            kept &= (1 << (LEAF_SLOTS / 2)) - 1;
-            let (upper, upper_live) = self.leaves[leaf as usize].select(live ^ kept);
-            self.floors.insert(index + 1, upper.keys[0]);
-            let place = self.free_leaves.pop().unwrap_or(self.leaves.len() as u32);
-            match self.leaves.get_mut(place as usize) {
-                Some(free) => *free = upper,
-                None => {
-                    self.leaves.push(upper);
-                    // Only a book of record size allocates; one that shrinks must not.
-                    self.free_leaves.reserve(self.leaves.capacity());
-                }
+    fn rise_to(&mut self, key: Key, size: Decimal) -> i32 {
+        let first_page = page_of(key) + 1 - self.live.len() as i64;
+        for page in self.first_page..first_page.min(self.top_page + 1) {
+            let place = self.place_of(page);
+            let live = std::mem::take(&mut self.live[place]);
+            for bit in (0..PAGE_KEYS).rev().filter(|bit| live >> bit & 1 == 1) {
+                self.beyond.set(key_at(page, bit), self.sizes[place][bit]);
             }
-            self.entries.insert(index + 1, Entry { leaf: place, live: upper_live });
         }
-        (self.leaves[leaf as usize], self.entries[index].live) = self.leaves[leaf as usize].select(kept);
+        self.first_page = first_page;
+        self.set(key, size)
     }
 
-    #[cold]
-    fn remove(&mut self, index: usize) {
-        if self.entries.len() > 1 {
-            self.free_leaves.push(self.entries.remove(index).leaf);
-            self.floors.remove(index.max(1));
-        }
-    }
-
+    /// The best level. Asking for it keeps the strip around it.
     #[inline]
+    pub fn follow_best(&mut self) -> Option<(Key, Decimal)> {
+        let best = self.best_first().next()?;
+        let pages = self.live.len() as i64;
+        let highest_first_page = page_of(best.0) + 1 - pages + pages / SLACK_DIVISOR;
+        self.top_page = page_of(best.0);
+        if self.first_page > highest_first_page {
+            self.sink_to(highest_first_page);
+        }
+        Some(best)
+    }
+
+    #[cold]
+    fn sink_to(&mut self, first_page: i64) {
+        self.first_page = first_page;
+        while let Some((key, size)) = { self.beyond.best_first().next().filter(|level| page_of(level.0) >= first_page) }
+        {
+            self.beyond.set(key, Decimal::ZERO);
+            self.set(key, size);
+        }
+    }
+
+    #[inline(always)]
+    fn place_of(&self, page: i64) -> usize {
+        page as usize & self.live.len().wrapping_sub(1)
+    }
+
+    #[inline(always)]
     pub fn best_first(&self) -> impl Iterator<Item = (Key, Decimal)> {
-        let (mut entries, mut current) = (self.entries.iter().rev(), Entry { leaf: 0, live: 0 });
-        std::iter::from_fn(move || {
-            while current.live == 0 {
-                current = *entries.next()?;
-            }
-            let (leaf, place) = (&self.leaves[current.leaf as usize], current.live.ilog2() as usize);
-            current.live ^= 1 << place;
-            Some((leaf.keys[place], leaf.sizes[place]))
-        })
+        let (mut page, mut live, mut beyond) = (self.top_page + 1, 0_u64, self.beyond.best_first());
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                while live == 0 {
+                    if page == self.first_page {
+                        return beyond.next();
+                    }
+                    page -= 1;
+                    live = self.live[self.place_of(page)];
+                }
+                let bit = live.trailing_zeros() as usize;
+                live &= live - 1;
+                Some((key_at(page, bit), self.sizes[self.place_of(page)][bit]))
+            },
+        )
     }
 
     pub fn worst(&self) -> Option<Key> {
-        let Entry { leaf, live } = self.entries[0];
-        self.leaves[leaf as usize].keys.get(live.trailing_zeros() as usize).copied()
+        let worst_of = |page| Some(key_at(page, self.live[self.place_of(page)].checked_ilog2()? as usize));
+        self.beyond.worst().or_else(|| (self.first_page..=self.top_page).find_map(worst_of))
     }
 
-    /// Multiplies every key. `None` if one overflows, and the ladder must then be cleared.
+    /// Multiplies every key. `None` if one overflows.
     pub fn scale_keys(&mut self, factor: i64) -> Option<()> {
-        let levels: Vec<_> = self.best_first().collect();
-        self.clear();
-        for &(key, size) in levels.iter().rev() {
-            self.set(key.checked_mul(factor)?, size);
-        }
+        let levels = self.best_first().map(|(key, size)| Some((key.checked_mul(factor)?, size)));
+        let levels: Vec<_> = levels.collect::<Option<_>>()?;
+        self.load(levels.iter().rev().copied());
         Some(())
     }
 }
@@ -283,26 +214,32 @@ mod tests {
     use super::*;
 
     #[test]
-    fn agrees_with_a_sorted_map_as_the_market_drifts_fills_and_empties() {
-        for seed in 0..20 {
+    fn agrees_with_a_sorted_map_as_the_market_drifts_leaps_fills_and_empties() {
+        for seed in 0..40 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut ladder, mut model) = (Ladder::default(), BTreeMap::new());
-            let (mut centre, width) = (0, 1 << random.u32(2..11));
-            for step in 0..5_000 {
-                centre += random.i64(-1..=1);
-                let keys = [(); 4].map(|()| centre + random.i64(-width..width));
-                let sizes = [(); 4].map(|()| {
-                    let deleting = random.u32(0..100) < [10, 50, 99][step / 500 % 3];
-                    Decimal::from_trimmed(if deleting { 0 } else { random.i64(1..100) }, 0)
-                });
-                let changes = std::array::from_fn(|lane| {
-                    let (before, key, size) = (model.len() as i32, keys[lane], sizes[lane]);
-                    let _ = if size == Decimal::ZERO { model.remove(&key) } else { model.insert(key, size) };
-                    model.len() as i32 - before
-                });
-                assert_eq!(ladder.set_each(keys, sizes), changes);
+            let (mut centre, width) =
+                ([0, Key::MAX - (1 << 20), Key::MIN + (1 << 20)][seed as usize % 3], 1 << random.u32(2..13));
+            for step in 0..10_000 {
+                centre += if step % 1000 == 999 { random.i64(-20_000..20_000) } else { random.i64(-1..=1) };
+                let key = match (model.last_key_value(), random.u32(0..8)) {
+                    (Some((&best, _)), 0) => best,
+                    _ => centre + random.i64(-width..width),
+                };
+                let deleting = random.u32(0..100) < [10, 50, 99][step / 1500 % 3];
+                let (size, before) =
+                    (Decimal::from_trimmed(if deleting { 0 } else { random.i64(1..100) }, 0), model.len());
+                let _ = if deleting { model.remove(&key) } else { model.insert(key, size) };
+                assert_eq!(ladder.set(key, size), model.len() as i32 - before as i32);
+
+                let mut levels = model.iter().rev().map(|(&key, &size)| (key, size));
                 if step % 97 == 0 {
-                    assert!(ladder.best_first().eq(model.iter().rev().map(|(&key, &size)| (key, size))), "seed {seed}");
+                    assert!(ladder.best_first().eq(levels), "seed {seed}");
+                    assert_eq!(ladder.worst(), model.keys().next().copied());
+                } else if step % 3 == 0 {
+                    assert_eq!(ladder.follow_best(), levels.next());
+                } else if step % 2_503 == 0 {
+                    ladder = Vec::from(ladder).into();
                 }
             }
         }

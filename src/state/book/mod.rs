@@ -2,6 +2,7 @@
 
 mod checksum;
 mod ladder;
+mod leaves;
 mod queue;
 mod rows;
 mod sync;
@@ -64,7 +65,7 @@ struct Side {
 }
 
 /// The worst price of a snapshot that was cut off. Beyond it, only levels that have changed since are known.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Edge {
     key: Key,
     levels_inside: i32,
@@ -78,8 +79,7 @@ impl Book {
     fn load(&mut self, sides: [&[Level]; 2], depth: Depth) -> Result<(), OutOfRange> {
         self.price_decimals = sides.iter().copied().flatten().map(|level| level.price.decimals()).max().unwrap_or(0);
         for ((side, levels), sign) in self.sides.iter_mut().zip(sides).zip(SIDE_SIGNS) {
-            side.ladder.clear();
-            (side.levels, side.edge, side.best_touched) = (0, None, Some(Key::MAX));
+            (side.edge, side.best_touched) = (None, Some(Key::MAX));
             let worst = side.load(levels, self.price_decimals, sign).ok_or(OutOfRange)?;
             if matches!(depth, Depth::CutAt(limit) if levels.len() >= limit.max(1) as usize) {
                 side.edge = Some(Edge { key: worst, levels_inside: side.levels, levels_at_snapshot: side.levels });
@@ -92,15 +92,20 @@ impl Book {
     #[inline(always)]
     fn apply(&mut self, sides: [&[Level]; 2]) -> Result<(), OutOfRange> {
         self.sides.iter_mut().for_each(|side| side.best_touched = None);
-        for (index, mut levels) in sides.into_iter().enumerate() {
-            while !levels.is_empty()
-                && let Some(misfit) = self.sides[index].apply(levels, self.price_decimals, SIDE_SIGNS[index])
-            {
-                levels = &levels[misfit..];
-                self.widen(levels[0].price.decimals()).ok_or(OutOfRange)?;
-            }
-        }
+        self.apply_side::<0>(sides[0])?;
+        self.apply_side::<1>(sides[1])?;
         self.settle()
+    }
+
+    #[inline(always)]
+    fn apply_side<const SIDE: usize>(&mut self, mut levels: &[Level]) -> Result<(), OutOfRange> {
+        while !levels.is_empty()
+            && let Some(misfit) = self.sides[SIDE].apply::<SIDE>(levels, self.price_decimals)
+        {
+            levels = &levels[misfit..];
+            self.widen(levels[0].price.decimals()).ok_or(OutOfRange)?;
+        }
+        Ok(())
     }
 
     /// Ends an update: cuts each side to the window, and finds the top again if it may have changed.
@@ -118,7 +123,7 @@ impl Book {
 
     fn find_top(&mut self) {
         for (index, level) in [&mut self.top.bid, &mut self.top.ask].into_iter().enumerate() {
-            let best = self.sides[index].ladder.best_first().next();
+            let best = self.sides[index].ladder.follow_best();
             self.top_horizon.set(index, best.map(|best| best.0));
             let best =
                 best.and_then(|(key, size)| Some(Level { price: Decimal::new(key.abs(), self.price_decimals)?, size }));
@@ -183,7 +188,7 @@ impl Book {
 }
 
 impl Side {
-    /// Fills an empty side, and gives its worst key. `None` if a price does not fit the scale.
+    /// Replaces the levels, and gives its worst key. `None` if a price does not fit the scale.
     fn load(&mut self, levels: &[Level], decimals: u32, sign: i64) -> Option<Key> {
         let (mut worst, mut is_best_first) = (Key::MAX, true);
         for level in levels {
@@ -191,12 +196,13 @@ impl Side {
             is_best_first &= key < worst && level.size.is_positive();
             worst = worst.min(key);
         }
+        let keyed = levels.iter().map(|level| (key_of(level.price, decimals, sign).unwrap_or(0), level.size));
         if is_best_first {
-            self.ladder
-                .fill(levels.iter().rev().map(|level| (key_of(level.price, decimals, sign).unwrap_or(0), level.size)));
+            self.ladder.load(keyed.rev());
             self.levels = levels.len() as i32;
         } else {
-            self.apply(levels, decimals, sign);
+            self.ladder = Vec::from_iter(keyed).into();
+            self.levels = self.ladder.best_first().count() as i32;
         }
         Some(worst)
     }
@@ -214,34 +220,23 @@ impl Side {
     }
 
     /// Stops at a price that does not fit the scale, and gives its place.
-    fn apply(&mut self, levels: &[Level], decimals: u32, sign: i64) -> Option<usize> {
-        let mut done = 0;
-        while let [first, second, ..] = levels[done..] {
-            // Setting the last level again changes nothing, and costs less than a search on its own.
-            let or_last = |offset: usize| levels[(done + offset).min(levels.len() - 1)];
-            if self.apply_group(&[first, second, or_last(2), or_last(3)], decimals, sign).is_none() {
-                break;
-            }
-            done = levels.len().min(done + 4);
-        }
-        let misfit = levels[done..].iter().position(|&level| self.apply_group(&[level], decimals, sign).is_none());
-        misfit.map(|place| done + place)
-    }
-
-    /// Applies all of the levels, or none if a price does not fit.
-    #[inline(always)]
-    fn apply_group<const N: usize>(&mut self, levels: &[Level; N], decimals: u32, sign: i64) -> Option<()> {
-        let mut keys = [0; N];
-        for (key, level) in keys.iter_mut().zip(levels) {
-            *key = key_of(level.price, decimals, sign)?;
-        }
-        let changes = self.ladder.set_each(keys, levels.map(|level| level.size));
-        self.best_touched = self.best_touched.max(keys.into_iter().max());
-        self.levels += changes.iter().sum::<i32>();
+    #[inline(never)]
+    fn apply<const SIDE: usize>(&mut self, levels: &[Level], decimals: u32) -> Option<usize> {
+        let edge = self.edge.unwrap_or_default().key;
+        let (mut best, mut added, mut added_inside) = (Key::MIN, 0, 0);
+        let misfit = levels.iter().position(|level| {
+            let Some(key) = key_of(level.price, decimals, SIDE_SIGNS[SIDE]) else { return true };
+            let change = self.ladder.set(key, level.size);
+            (best, added) = (best.max(key), added + change);
+            added_inside += change & -i32::from(key >= edge);
+            false
+        });
+        self.best_touched = self.best_touched.max(Some(best));
+        self.levels += added;
         if let Some(edge) = &mut self.edge {
-            edge.levels_inside += (0..N).map(|lane| changes[lane] * i32::from(keys[lane] >= edge.key)).sum::<i32>();
+            edge.levels_inside += added_inside;
         }
-        Some(())
+        misfit
     }
 }
 
