@@ -4,7 +4,7 @@
 use std::arch::x86_64::*;
 
 use super::cursor::Cursor;
-use super::scan::{Portable, Scanner, level_array, pair_by_parts};
+use super::scan::{Portable, Scanner, after, chunk, level_array, pair_by_parts};
 use super::{Layout, Parsed};
 use crate::market::{Decimal, Level};
 
@@ -15,15 +15,16 @@ pub struct Avx2(());
 /// A shuffle index that selects a zero.
 const NOTHING: u8 = 0x80;
 
-/// By `[digits before the point][digits after it]`: gathers those digits at the right end, without the point.
-static ALIGN_DIGITS: [[[u8; 16]; 16]; 17] = {
-    let mut table = [[[NOTHING; 16]; 16]; 17];
-    let mut entry = 0;
-    while entry < 17 * 16 {
-        let (whole, decimals) = (entry / 16, entry % 16);
+/// By `[digits before the point + 16 × digits after it]`: gathers those digits at the right end, without the point.
+/// A number has a digit before its point, so the count there starts from 1.
+static ALIGN_DIGITS: [[u8; 16]; 256] = {
+    let mut table = [[NOTHING; 16]; 256];
+    let mut entry = 1;
+    while entry < 256 {
+        let (whole, decimals) = ((entry - 1) % 16 + 1, (entry - 1) / 16);
         let mut digit = 0;
         while whole + decimals <= 16 && digit < whole + decimals {
-            table[whole][decimals][16 - whole - decimals + digit] = (digit + (digit >= whole) as usize) as u8;
+            table[entry][16 - whole - decimals + digit] = (digit + (digit >= whole) as usize) as u8;
             digit += 1;
         }
         entry += 1;
@@ -69,32 +70,44 @@ impl Avx2 {
     /// The 16 bytes from `at`, with zeros past the end.
     #[inline(always)]
     fn window(self, bytes: &[u8], at: usize) -> Option<__m128i> {
-        let rest = bytes.get(at..)?;
-        if let Some(&whole) = rest.first_chunk::<16>() {
+        if let Some(&whole) = chunk::<16>(bytes, at) {
             return Some(bytemuck::cast(whole));
         }
-        let (last, shift) = (*bytes.last_chunk::<16>()?, *SHIFT_DOWN[16 - rest.len()..].first_chunk::<16>()?);
+        let (last, shift) = (*bytes.last_chunk::<16>()?, *chunk::<16>(&SHIFT_DOWN, at + 16 - bytes.len())?);
         // SAFETY: `self` proves that the processor has the instruction.
         Some(unsafe { _mm_shuffle_epi8(bytemuck::cast(last), bytemuck::cast(shift)) })
     }
 
-    /// A bit for each byte that equals `byte`.
+    /// The first quote, escape or control character in the 32 bytes from `at`.
     #[inline(always)]
-    fn equal(self, text: __m128i, byte: u8) -> u32 {
-        // SAFETY: every x86-64 processor has these instructions.
-        unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(text, _mm_set1_epi8(byte as i8))) as u32 }
+    fn string_stop(self, bytes: &[u8], at: usize) -> Option<usize> {
+        let start = at.min(bytes.len().checked_sub(32)?);
+        let text = bytemuck::cast(*bytes[start..].first_chunk::<32>()?);
+        // SAFETY: `self` proves that the processor has these instructions.
+        let stops = unsafe {
+            let quotes = _mm256_cmpeq_epi8(text, _mm256_set1_epi8(b'"' as i8));
+            let escapes = _mm256_cmpeq_epi8(text, _mm256_set1_epi8(b'\\' as i8));
+            let controls = _mm256_cmpeq_epi8(_mm256_min_epu8(text, _mm256_set1_epi8(b' ' as i8 - 1)), text);
+            _mm256_movemask_epi8(_mm256_or_si256(quotes, _mm256_or_si256(escapes, controls))) as u32
+        };
+        let stops = u64::from(stops).wrapping_shr((at - start) as u32);
+        (stops != 0).then(|| at + stops.trailing_zeros() as usize)
     }
 
-    /// A bit for each byte outside `low..=high`.
     #[inline(always)]
-    fn outside(self, text: __m128i, low: u8, high: u8) -> u32 {
+    fn marks(self, text: __m128i) -> Marks {
         // SAFETY: every x86-64 processor has these instructions.
-        let excess =
-            unsafe { _mm_subs_epu8(_mm_sub_epi8(text, _mm_set1_epi8(low as i8)), _mm_set1_epi8((high - low) as i8)) };
-        self.equal(excess, 0) ^ 0xffff
+        unsafe {
+            let values = _mm_sub_epi8(text, _mm_set1_epi8(b'0' as i8));
+            Marks {
+                others: _mm_movemask_epi8(_mm_adds_epu8(values, _mm_set1_epi8(TEN_TO_SIGN))) as u32,
+                points: _mm_movemask_epi8(_mm_cmpeq_epi8(text, _mm_set1_epi8(b'.' as i8))) as u32,
+                above_zero: _mm_movemask_epi8(_mm_cmpgt_epi8(values, _mm_setzero_si128())) as u32,
+            }
+        }
     }
 
-    /// The digits of `text` that its [`shape`] counts, as one number.
+    /// The digits of `text` that `shape` counts, as one number.
     #[inline(always)]
     fn value(self, text: __m128i, shape: (u32, u32)) -> u64 {
         let align = bytemuck::cast(alignment(shape));
@@ -109,54 +122,47 @@ impl Avx2 {
         (halves & 0xffff_ffff) * 100_000_000 + (halves >> 32)
     }
 
-    /// The first `len` bytes of `text`, fewer than 16, if they are `digits[.digits]`.
+    /// `digits[.digits]`, of fewer than 16 bytes, and its length.
     #[inline(always)]
-    fn plain_decimal(self, text: __m128i, len: u32) -> Option<Decimal> {
-        let end = 1_u32 << len;
-        let others = self.outside(text, b'0', b'9') & (end - 1);
-        let point = others & others.wrapping_neg() & self.equal(text, b'.') & !(1 | end >> 1);
-        if others != point || len == 0 {
+    fn short_decimal(self, text: __m128i) -> Option<(Decimal, usize)> {
+        let marks = self.marks(text);
+        let len = (marks.others & !marks.points).trailing_zeros();
+        if len >= 16 || !marks.are_plain(1, len) {
             return None;
         }
-        let shape = shape(point | end, !self.equal(text, b'0') & (end - 1));
-        Some(Decimal::from_trimmed(self.value(text, shape) as i64, shape.1))
+        let shape = marks.shape(0, len);
+        Some((Decimal::from_trimmed(self.value(text, shape) as i64, shape.1), len as usize))
     }
 
-    /// `price","size"` within 32 bytes, with plain numbers of fewer than 16. Both are read side by side, and only
-    /// the search for quotes stands between one level and the next.
+    /// `price","size` within 32 bytes, with plain numbers of fewer than 16, and its length. Both are read side by
+    /// side, and only the search for the end stands between one level and the next.
     #[inline(always)]
     fn short_pair(self, text: &[u8; 36]) -> Option<(Level, usize)> {
         // SAFETY: `self` proves that the processor has these instructions.
-        let [quotes, points, zeros, digits] = unsafe {
+        let marks = unsafe {
             let block = bytemuck::cast(*text.first_chunk::<32>()?);
             let values = _mm256_sub_epi8(block, _mm256_set1_epi8(b'0' as i8));
-            [
-                _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(b'"' as i8))) as u32,
-                _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(b'.' as i8))) as u32,
-                _mm256_movemask_epi8(_mm256_cmpeq_epi8(values, _mm256_setzero_si256())) as u32,
-                _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_min_epu8(values, _mm256_set1_epi8(9)), values)) as u32,
-            ]
+            Marks {
+                others: _mm256_movemask_epi8(_mm256_adds_epu8(values, _mm256_set1_epi8(TEN_TO_SIGN))) as u32,
+                points: _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(b'.' as i8))) as u32,
+                above_zero: _mm256_movemask_epi8(_mm256_cmpgt_epi8(values, _mm256_setzero_si256())) as u32,
+            }
         };
-        let without_first = |bits: u32| bits & bits.wrapping_sub(1);
-        let last_quotes = without_first(without_first(quotes));
-        let (price_end, size_end) = (quotes.trailing_zeros(), last_quotes.trailing_zeros());
+        let stops = marks.others & !marks.points;
+        let price_end = stops.trailing_zeros();
+        let size_end = (0..3).fold(stops, |stops, _| stops & stops.wrapping_sub(1)).trailing_zeros();
         let size_start = price_end + 3;
-        if price_end >= 16 || size_end >= 32 || size_end.wrapping_sub(size_start) >= 16 {
+        if price_end >= 16 || size_end >= 32 || size_end >= size_start + 16 {
             return None;
         }
-        let (price_bytes, all_bytes) = ((1 << price_end) - 1, last_quotes ^ (last_quotes - 1));
-        let (others, points) = (!digits & all_bytes, points & all_bytes);
-        let (price_point, size_point) = (points & price_bytes, points >> size_start);
-        // Only the separator may have a non-digit next to another or first, so every point has digits on both sides.
-        let faults = (others ^ points ^ (7 << price_end | 1 << size_end))
-            | (others & (others << 1 | 1) ^ 6 << price_end)
-            | without_first(price_point)
-            | without_first(size_point);
-        if faults != 0 || text[price_end as usize + 1..][..2] != *b",\"" {
+        let separator = u32::from_le_bytes(*chunk(text, price_end as usize)?) << 8;
+        if separator != u32::from_le_bytes(*b"\0\",\"")
+            || text[size_end as usize] != b'"'
+            || !marks.are_plain(1 | 1 << size_start, size_end)
+        {
             return None;
         }
-        let price_shape = shape(price_point | 1 << price_end, !zeros & price_bytes);
-        let size_shape = shape(size_point | last_quotes >> size_start, (!zeros & all_bytes >> 1) >> size_start);
+        let (price_shape, size_shape) = (marks.shape(0, price_end), marks.shape(size_start, size_end));
         let numbers = [*text.first_chunk::<16>()?, *text[size_start as usize..].first_chunk::<16>()?];
         // SAFETY: `self` proves that the processor has these instructions.
         let [price, _, size, _]: [i64; 4] = bytemuck::cast(unsafe {
@@ -168,44 +174,77 @@ impl Avx2 {
             _mm256_add_epi64(_mm256_mul_epu32(eights, _mm256_set1_epi64x(100_000_000)), _mm256_srli_epi64::<32>(eights))
         });
         let (price, size) = (Decimal::from_trimmed(price, price_shape.1), Decimal::from_trimmed(size, size_shape.1));
-        Some((Level { price, size }, size_end as usize + 1))
+        Some((Level { price, size }, size_end as usize))
     }
 }
 
-/// A number's digits before the point, and after it without trailing zeros. `stops` has bits at its point and its
-/// end, and `not_zero` at each of its bytes other than `0`.
-#[inline(always)]
-fn shape(stops: u32, not_zero: u32) -> (u32, u32) {
-    let whole = stops.trailing_zeros();
-    (whole, (32 - not_zero.leading_zeros()).saturating_sub(whole + 1))
+/// Adding this sets the sign bit of each byte from 10 up.
+const TEN_TO_SIGN: i8 = i8::MAX - 9;
+
+/// Each has a bit for each byte of a text.
+#[derive(Clone, Copy)]
+struct Marks {
+    /// Not a digit.
+    others: u32,
+    points: u32,
+    /// Among digits and points, 1 to 9.
+    above_zero: u32,
+}
+
+impl Marks {
+    /// Whether the runs of digits and points that begin at the bits of `starts`, the last of which stops at `end`,
+    /// are each `digits[.digits]`.
+    #[inline(always)]
+    fn are_plain(self, starts: u32, end: u32) -> bool {
+        let points = self.points & ((1 << end) - 1);
+        // A carry from after each point runs through its digits, and must not land on another.
+        ((starts | points << 1) & self.others) | ((!self.others).wrapping_add(points << 1) & points) == 0
+    }
+
+    /// A plain number's digits before the point, and after it without trailing zeros.
+    #[inline(always)]
+    fn shape(self, start: u32, end: u32) -> (u32, u32) {
+        let whole = (self.others >> start).trailing_zeros();
+        let fraction = (self.above_zero & ((1 << end) - 1)).wrapping_shr(start + whole) >> 1;
+        (whole, u32::BITS - fraction.leading_zeros())
+    }
 }
 
 #[inline(always)]
 fn alignment((whole, decimals): (u32, u32)) -> [u8; 16] {
-    ALIGN_DIGITS[whole.min(16) as usize][decimals as usize & 15]
+    ALIGN_DIGITS[usize::from((whole + 16 * decimals) as u8)]
 }
 
 impl Scanner for Avx2 {
     #[inline(always)]
-    fn string_end(self, bytes: &[u8], mut at: usize) -> Option<usize> {
-        loop {
-            let text = self.window(bytes, at)?;
-            let quotes = self.equal(text, b'"');
-            let refused = self.equal(text, b'\\') | self.outside(text, b' ', u8::MAX);
-            if refused & (quotes ^ quotes.wrapping_sub(1)) != 0 {
-                return None;
+    fn string_end(self, bytes: &[u8], at: usize) -> Option<usize> {
+        #[inline(never)]
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
+        fn long(scanner: Avx2, bytes: &[u8], at: usize) -> Option<usize> {
+            if bytes.len() < 32 {
+                return Portable.string_end(bytes, at);
             }
-            if quotes != 0 {
-                return Some(at + quotes.trailing_zeros() as usize);
+            for at in (at..bytes.len()).step_by(32) {
+                if let Some(end) = scanner.string_stop(bytes, at) {
+                    return (bytes[end] == b'"').then_some(end);
+                }
             }
-            at += 16;
+            None
+        }
+        match self.string_stop(bytes, at) {
+            Some(end) if bytes.get(end) == Some(&b'"') => Some(end),
+            _ => {
+                std::hint::cold_path();
+                // SAFETY: `self` proves that the processor has these features.
+                unsafe { long(self, bytes, at) }
+            }
         }
     }
 
     #[inline(always)]
     fn digits(self, bytes: &[u8], at: usize) -> Option<(u64, usize)> {
         let text = self.window(bytes, at)?;
-        let len = (self.outside(text, b'0', b'9') | 1 << 16).trailing_zeros();
+        let len = (self.marks(text).others | 1 << 16).trailing_zeros();
         if len == 0 || (len == 16 && bytes.get(at + 16).is_some_and(u8::is_ascii_digit)) {
             return long_digits(bytes, at);
         }
@@ -214,38 +253,42 @@ impl Scanner for Avx2 {
 
     #[inline(always)]
     fn decimal(self, bytes: &[u8], at: usize) -> Option<(Decimal, usize)> {
-        let text = self.window(bytes, at)?;
-        let len = self.equal(text, b'"').trailing_zeros();
-        if len < 16
-            && let Some(number) = self.plain_decimal(text, len)
+        if let Some((number, len)) = self.short_decimal(self.window(bytes, at)?)
+            && let Some(next) = after(bytes, at + len, b"\"")
         {
-            return Some((number, at + len as usize + 1));
+            return Some((number, next));
         }
         long_decimal(bytes, at)
     }
 
     #[inline(always)]
     fn bare_decimal(self, bytes: &[u8], at: usize) -> Option<(Decimal, usize)> {
-        let text = self.window(bytes, at)?;
-        match self.outside(text, b'.', b'9').trailing_zeros() {
-            len @ ..16 => Some((self.plain_decimal(text, len)?, at + len as usize)),
-            _ => long_bare_decimal(bytes, at),
+        match self.short_decimal(self.window(bytes, at)?) {
+            Some((number, len)) => Some((number, at + len)),
+            None => long_bare_decimal(bytes, at),
         }
     }
 
     #[inline(always)]
     fn pair(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
-        if let Some(text) = bytes.get(at..)?.first_chunk()
+        // Out of line, so that the loop over levels has the registers to itself.
+        #[inline(never)]
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
+        fn by_parts(scanner: Avx2, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
+            pair_by_parts(scanner, bytes, at)
+        }
+        if let Some(text) = chunk(bytes, at)
             && let Some((level, len)) = self.short_pair(text)
         {
             return Some((level, at + len));
         }
-        pair_by_parts(self, bytes, at)
+        std::hint::cold_path();
+        // SAFETY: `self` proves that the processor has these features.
+        unsafe { by_parts(self, bytes, at) }
     }
 
     #[inline(always)]
     fn levels(self, bytes: &[u8], at: usize, levels: &mut Vec<Level>) -> Option<usize> {
-        // Out of line, so that the loop has the registers to itself.
         #[inline(never)]
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
         fn read(scanner: Avx2, bytes: &[u8], at: usize, levels: &mut Vec<Level>) -> Option<usize> {

@@ -1,11 +1,8 @@
 //! The single-pass reader of compact JSON.
 
-use super::scan::{Scanner, after};
-use super::{Json, Malformed, Members, Parsed, Scope, Shape};
+use super::scan::{Scanner, after, chunk, span};
+use super::{Json, Members, Parsed, Scope, Shape, UNUSUAL};
 use crate::market::{Decimal, Level};
-
-/// Never shown to anyone: the tape reads the frame next.
-const UNUSUAL: Malformed = Malformed("not compact JSON");
 
 const MAX_SKIPPED_DEPTH: u32 = 8;
 
@@ -27,30 +24,23 @@ impl<'a, S: Scanner> Cursor<'a, S> {
     }
 
     #[inline(always)]
-    fn eat<const N: usize>(&mut self, literal: &[u8; N]) -> bool {
-        match after(self.bytes, self.at, literal) {
-            Some(next) => self.at = next,
-            None => return false,
-        }
-        true
-    }
-
-    #[inline(always)]
     fn expect<const N: usize>(&mut self, literal: &[u8; N]) -> Parsed<()> {
-        if self.eat(literal) { Ok(()) } else { Err(UNUSUAL) }
+        if self.takes(literal) { Ok(()) } else { Err(UNUSUAL) }
     }
 
     /// The next eight bytes, with zeros past the end.
     #[inline(always)]
     fn ahead(&self) -> u64 {
-        let rest = self.bytes.get(self.at..).unwrap_or_default();
-        rest.first_chunk().map_or_else(|| padded_word(rest), |&bytes| u64::from_le_bytes(bytes))
+        match chunk(self.bytes, self.at) {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => padded_word(self.bytes.get(self.at..).unwrap_or_default()),
+        }
     }
 
     /// Steps over `"text"` and what follows it, if those stand next.
     #[inline(always)]
     fn eat_quoted<const N: usize, const M: usize>(&mut self, text: &[u8; N], close: &[u8; M]) -> bool {
-        let Some([b'"', rest @ ..]) = self.bytes.get(self.at..).and_then(|rest| rest.get(..1 + N + M)) else {
+        let Some([b'"', rest @ ..]) = span(self.bytes, self.at, 1 + N + M) else {
             return false;
         };
         let found = rest.first_chunk() == Some(text) && rest.last_chunk() == Some(close);
@@ -78,12 +68,25 @@ impl<'a, S: Scanner> Cursor<'a, S> {
             Some(b'n') => self.expect(b"null"),
             _ => {
                 self.unsigned()?;
-                if self.eat(b".") {
+                if self.takes(b".") {
                     self.at = self.scanner.digits(self.bytes, self.at).ok_or(UNUSUAL)?.1;
                 }
                 Ok(())
             }
         }
+    }
+
+    /// Digits without a leading zero.
+    #[inline(always)]
+    fn whole_at(&self, at: usize) -> Option<(u64, usize)> {
+        let is_zero = *self.bytes.get(at)? == b'0';
+        self.scanner.digits(self.bytes, at).filter(|&(_, end)| !is_zero || end == at + 1)
+    }
+
+    #[cold]
+    fn after_negative(self) -> Parsed<usize> {
+        let magnitude = after(self.bytes, self.at, b"-").and_then(|at| self.whole_at(at));
+        Ok(magnitude.filter(|&(value, _)| value as i64 > 0).ok_or(UNUSUAL)?.1)
     }
 
     /// Takes the cursor by value, so that the caller's can stay in registers.
@@ -119,9 +122,18 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
     }
 
     #[inline(always)]
+    fn takes<const N: usize>(&mut self, text: &[u8; N]) -> bool {
+        match after(self.bytes, self.at, text) {
+            Some(next) => self.at = next,
+            None => return false,
+        }
+        true
+    }
+
+    #[inline(always)]
     fn members(&mut self) -> Parsed<Members> {
         self.expect(b"{")?;
-        Ok(if self.eat(b"}") { Members { left: 0, ahead: 0 } } else { Members { left: 1, ahead: self.ahead() } })
+        Ok(if self.takes(b"}") { Members { left: 0, ahead: 0 } } else { Members { left: 1, ahead: self.ahead() } })
     }
 
     #[inline(always)]
@@ -148,7 +160,7 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
 
     #[inline(always)]
     fn next_member(&mut self, members: &mut Members) -> Parsed<()> {
-        if self.eat(b",") {
+        if self.takes(b",") {
             members.ahead = self.ahead();
             return Ok(());
         }
@@ -164,9 +176,9 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
     #[inline(always)]
     fn element(&mut self, array: &mut Scope) -> Parsed<bool> {
         if std::mem::replace(&mut array.0, LATER) == FIRST {
-            return Ok(!self.eat(b"]"));
+            return Ok(!self.takes(b"]"));
         }
-        if self.eat(b",") { Ok(true) } else { self.expect(b"]").map(|()| false) }
+        if self.takes(b",") { Ok(true) } else { self.expect(b"]").map(|()| false) }
     }
 
     #[inline(always)]
@@ -184,19 +196,16 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
 
     #[inline(always)]
     fn unsigned(&mut self) -> Parsed<Option<u64>> {
-        let negative = self.eat(b"-");
-        let (value, end) = self.scanner.digits(self.bytes, self.at).ok_or(UNUSUAL)?;
-        let padded = self.bytes.get(self.at) == Some(&b'0') && end > self.at + 1;
-        if padded || (negative && value as i64 <= 0) {
-            return Err(UNUSUAL);
-        }
+        let Some((value, end)) = self.whole_at(self.at) else {
+            return self.after_negative().map(|end| self.at = end).map(|()| None);
+        };
         self.at = end;
-        Ok((!negative).then_some(value))
+        Ok(Some(value))
     }
 
     #[inline(always)]
     fn boolean(&mut self) -> Parsed<Option<bool>> {
-        if self.eat(b"true") { Ok(Some(true)) } else { self.expect(b"false").map(|()| Some(false)) }
+        if self.takes(b"true") { Ok(Some(true)) } else { self.expect(b"false").map(|()| Some(false)) }
     }
 
     #[inline(always)]
@@ -213,7 +222,7 @@ impl<'a, S: Scanner> Json<'a> for Cursor<'a, S> {
             return self.decimal();
         }
         let (number, end) = self.scanner.bare_decimal(self.bytes, self.at).ok_or(UNUSUAL)?;
-        if let Some([b'0', b'0'..=b'9', ..]) = self.bytes.get(self.at..) {
+        if let Some([b'0', b'0'..=b'9']) = chunk(self.bytes, self.at) {
             return Err(UNUSUAL);
         }
         self.at = end;

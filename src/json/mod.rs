@@ -19,6 +19,9 @@ pub(crate) use members::each_member;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed(pub &'static str);
 
+/// Never shown to anyone: a more general reader takes the frame next.
+pub const UNUSUAL: Malformed = Malformed("not compact JSON");
+
 pub type Parsed<T> = Result<T, Malformed>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +62,17 @@ pub trait Json<'a>: Copy {
     fn skip(&mut self) -> Parsed<()>;
     /// Checks that the document ends here.
     fn finish(&mut self) -> Parsed<()>;
+
+    /// Steps over `text` if it stands next, byte for byte. For the layouts of [`Parser::parse_spelled`].
+    fn takes<const N: usize>(&mut self, _text: &[u8; N]) -> bool {
+        false
+    }
+
+    /// As [`Json::takes`], for a text that must be there.
+    #[inline(always)]
+    fn past<const N: usize>(&mut self, text: &[u8; N]) -> Parsed<&mut Self> {
+        if self.takes(text) { Ok(self) } else { Err(UNUSUAL) }
+    }
 
     /// Whether a string is the first of two words, if it is either.
     #[inline(always)]
@@ -134,11 +148,17 @@ pub struct Parser {
 impl Parser {
     #[inline]
     pub fn parse(&mut self, text: &str, layout: &mut impl Layout) -> Parsed<()> {
-        if self.backend != Backend::Tape && self.by_cursor(text.as_bytes(), layout).is_ok() {
+        if self.parse_spelled(text, layout) {
             return Ok(());
         }
         self.taped += 1;
         self.tape.parse(text, layout)
+    }
+
+    /// Tries the cursor alone, so that `layout` may count on the exact spelling.
+    #[inline(always)]
+    pub fn parse_spelled(&self, text: &str, layout: &mut impl Layout) -> bool {
+        self.backend != Backend::Tape && text.len() < scan::MAX_BYTES && self.by_cursor(text.as_bytes(), layout).is_ok()
     }
 
     #[inline(always)]

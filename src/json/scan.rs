@@ -2,6 +2,9 @@
 
 use crate::market::{Decimal, Level};
 
+/// Of a document that the cursor reads.
+pub const MAX_BYTES: usize = u32::MAX as usize;
+
 /// Each method starts at `bytes[at]`, and gives what it read with the place after it, or `None` to give up.
 pub trait Scanner: Copy {
     /// From after an opening quote, the place of the closing one. Gives up at an escape or a control character.
@@ -35,7 +38,7 @@ pub trait Scanner: Copy {
         Some((Decimal::parse(&bytes[at..end])?, end))
     }
 
-    /// From after `["`, `price","size"`, where the size is not negative.
+    /// From after `["`, `price","size`, where the size is not negative. The place is that of what ends the size.
     #[inline(always)]
     fn pair(self, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
         pair_by_parts(self, bytes, at)
@@ -52,7 +55,7 @@ pub trait Scanner: Copy {
 pub fn pair_by_parts(scanner: impl Scanner, bytes: &[u8], at: usize) -> Option<(Level, usize)> {
     let (price, at) = scanner.decimal(bytes, at)?;
     let (size, at) = scanner.decimal(bytes, after(bytes, at, b",\"")?)?;
-    (!size.is_negative()).then_some((Level { price, size }, at))
+    (!size.is_negative()).then_some((Level { price, size }, at - 1))
 }
 
 #[inline(always)]
@@ -65,26 +68,38 @@ pub fn level_array(scanner: impl Scanner, bytes: &[u8], at: usize, levels: &mut 
         }
         levels.push(level);
         at = loop {
-            if let Some(next) = after(bytes, end, b"],[\"") {
+            if let Some(next) = after(bytes, end, b"\"],[\"") {
                 break next;
             }
             // OKX adds a zero and a number of orders, which is mostly one digit.
-            if let Some([b',', b'"', b'0', b'"', b',', b'"', b'0'..=b'9', b'"']) = bytes.get(end..)?.first_chunk() {
+            if let Some([b'"', b',', b'"', b'0', b'"', b',', b'"', b'0'..=b'9']) = chunk(bytes, end) {
                 end += 8;
                 continue;
             }
-            let Some(further) = after(bytes, end, b",\"") else {
-                return after(bytes, end, b"]]");
+            let Some(further) = after(bytes, end, b"\",\"") else {
+                return after(bytes, end, b"\"]]");
             };
-            end = scanner.string_end(bytes, further)? + 1;
+            end = scanner.string_end(bytes, further)?;
         };
     }
+}
+
+/// `at` is below [`MAX_BYTES`]. Saying so leaves one bounds check where there would be two.
+#[inline(always)]
+pub fn span(bytes: &[u8], at: usize, len: usize) -> Option<&[u8]> {
+    let at = at as u32 as usize;
+    bytes.get(at..at + len)
+}
+
+#[inline(always)]
+pub fn chunk<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
+    span(bytes, at, N)?.first_chunk()
 }
 
 /// The place after `literal`, if it stands at `at`.
 #[inline(always)]
 pub fn after<const N: usize>(bytes: &[u8], at: usize, literal: &[u8; N]) -> Option<usize> {
-    (bytes.get(at..)?.first_chunk() == Some(literal)).then_some(at + N)
+    (chunk(bytes, at)? == literal).then_some(at + N)
 }
 
 #[derive(Clone, Copy)]

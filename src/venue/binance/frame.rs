@@ -20,31 +20,31 @@ pub struct Frame<'a, 'out> {
 
 /// Every field of every message that matters. A field of the wrong type is as good as absent.
 #[derive(Default)]
-struct Fields<'a> {
-    stream: Option<&'a [u8]>,
-    event: Option<&'a [u8]>,
-    symbol: Option<&'a [u8]>,
-    sent: Option<u64>,
-    happened: Option<u64>,
-    first_id: Option<u64>,
-    last_id: Option<u64>,
-    previous_id: Option<u64>,
-    bids: Option<Span>,
-    asks: Option<Span>,
-    bid_price: Option<Decimal>,
-    bid_size: Option<Decimal>,
-    ask_price: Option<Decimal>,
-    ask_size: Option<Decimal>,
-    fill_id: Option<u64>,
-    aggregate_id: Option<u64>,
-    price: Option<Decimal>,
-    size: Option<Decimal>,
-    buyer_made: Option<bool>,
-    fill_type: Option<&'a [u8]>,
-    error: Option<&'a [u8]>,
-    is_reply: bool,
-    unknown_key: &'a [u8],
-    unknown_keys: u32,
+pub struct Fields<'a> {
+    pub stream: Option<&'a [u8]>,
+    pub event: Option<&'a [u8]>,
+    pub symbol: Option<&'a [u8]>,
+    pub sent: Option<u64>,
+    pub happened: Option<u64>,
+    pub first_id: Option<u64>,
+    pub last_id: Option<u64>,
+    pub previous_id: Option<u64>,
+    pub bids: Option<Span>,
+    pub asks: Option<Span>,
+    pub bid_price: Option<Decimal>,
+    pub bid_size: Option<Decimal>,
+    pub ask_price: Option<Decimal>,
+    pub ask_size: Option<Decimal>,
+    pub fill_id: Option<u64>,
+    pub aggregate_id: Option<u64>,
+    pub price: Option<Decimal>,
+    pub size: Option<Decimal>,
+    pub buyer_made: Option<bool>,
+    pub fill_type: Option<&'a [u8]>,
+    pub error: Option<&'a [u8]>,
+    pub is_reply: bool,
+    pub unknown_key: &'a [u8],
+    pub unknown_keys: u32,
 }
 
 impl Layout for Frame<'_, '_> {
@@ -173,7 +173,7 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
-    fn channel(&self) -> Option<Channel> {
+    pub fn channel(&self) -> Option<Channel> {
         match self.event {
             Some(b"bookTicker") => Some(Channel::Quotes),
             Some(b"trade") => Some(Channel::Trades { aggregated: false }),
@@ -195,7 +195,7 @@ fn stream_channel(stream: &[u8]) -> Option<Channel> {
 
 impl Frame<'_, '_> {
     #[inline(always)]
-    fn emit(&mut self, channel: Channel, fields: &Fields) -> Parsed<()> {
+    pub fn emit(&mut self, channel: Channel, fields: &Fields) -> Parsed<()> {
         let (sent, time) = fields.times()?;
         let symbol = fields.symbol.ok_or(Malformed("no symbol `s`"))?;
         match channel {

@@ -4,6 +4,7 @@ mod frame;
 mod metadata;
 mod perpetual;
 mod rest;
+mod usual;
 
 use super::text::{escaped, is_misspelled, query, resource, salvage, split_joined};
 use super::{Blame, Limit, Output, Page, RestCall, Socket, Stream, Subscription, Traits, Venue};
@@ -167,7 +168,8 @@ impl Venue for Binance {
     }
 
     fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()> {
-        parser.parse(text, &mut frame::Frame { futures: self.futures, out })
+        let mut frame = frame::Frame { futures: self.futures, out };
+        if parser.parse_spelled(text, &mut usual::Usual(&mut frame)) { Ok(()) } else { parser.parse(text, &mut frame) }
     }
 
     fn blame(&self, text: &str) -> Blame {

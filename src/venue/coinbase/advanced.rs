@@ -2,11 +2,9 @@
 
 use serde::Deserialize;
 
-use super::{Match, Product, SYMBOLS_PER_SOCKET, history, page, read_symbol};
+use super::{Match, Product, SYMBOLS_PER_SOCKET, history, messages, page, push_book, read_symbol};
 use crate::json::{Json, Layout, Malformed, Parsed, Parser, each_member};
-use crate::market::{
-    BookUpdate, Channel, Depth, Event, Listing, MessageKind, MissingTrades, SECOND, Sequence, Span, Trade,
-};
+use crate::market::{Channel, Event, Listing, MissingTrades, SECOND, Span, Trade};
 use crate::venue::text::{escaped, resource, salvage};
 use crate::venue::{Blame, Output, Page, RestCall, Socket, Stream, Subscription, Traits, Venue};
 
@@ -38,13 +36,8 @@ impl Venue for Advanced {
     }
 
     fn messages(&self, subscription: &Subscription, streams: &[Stream], subscribe: bool) -> Vec<String> {
-        let message = |(channel, name): (Channel, &str)| {
-            let (symbols, kind) =
-                (Stream::symbols(streams, channel), if subscribe { "subscribe" } else { "unsubscribe" });
-            (!symbols.is_empty())
-                .then(|| serde_json::json!({ "type": kind, "channel": name, "product_ids": symbols }).to_string())
-        };
-        [(Channel::Depth, "level2"), (subscription.trades(), "market_trades")].into_iter().filter_map(message).collect()
+        let channels = [(Channel::Depth, "level2"), (subscription.trades(), "market_trades")];
+        messages("channel", channels, streams, subscribe)
     }
 
     fn listing_calls(&self, rest_url: &str, _: &[&str]) -> Vec<RestCall> {
@@ -151,17 +144,11 @@ impl Frame<'_, '_> {
             },
             else key => self.out.skip(key, json)?,
         });
-        let Some(([bids, asks], happened)) = levels else { return Ok(()) };
+        let Some((sides, happened)) = levels else { return Ok(()) };
         let (is_snapshot, symbol) =
             is_snapshot.zip(symbol).ok_or(Malformed("a book event lacks `type` or `product_id`"))?;
-        let Some(slot) = self.out.slot(symbol) else { return Ok(()) };
-        let time = happened.or(sent);
-        let update = BookUpdate { time, update_id: time.unwrap_or(0) as u64, checksum: None, bids, asks };
-        match is_snapshot {
-            true => self
-                .out
-                .push(MessageKind::Snapshot, Event::Snapshot { slot, update, sequence_id: None, depth: Depth::Whole }),
-            false => self.out.push(MessageKind::Delta, Event::Delta { slot, update, sequence: Sequence::Unnumbered }),
+        if let Some(slot) = self.out.slot(symbol) {
+            push_book(slot, is_snapshot, sides, happened.or(sent), self.out);
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! The Exchange feed. It sends each trade at once, and has nothing that would show a lost book update.
 
-use super::{Match, SYMBOLS_PER_SOCKET, TRAITS, history, page, read_symbol, taker_bought};
+use super::{Match, SYMBOLS_PER_SOCKET, TRAITS, history, messages, page, push_book, read_symbol, taker_bought};
 use crate::json::{Json, Layout, Malformed, Parsed, Parser, each_member};
-use crate::market::{BookUpdate, Channel, Depth, Event, Listing, MessageKind, MissingTrades, Sequence, Span};
+use crate::market::{Channel, Event, Listing, MissingTrades, Span};
 use crate::venue::text::{escaped, resource, salvage};
 use crate::venue::{Blame, Output, Page, RestCall, Socket, Stream, Subscription, Traits, Venue};
 
@@ -24,13 +24,7 @@ impl Venue for Exchange {
     fn messages(&self, subscription: &Subscription, streams: &[Stream], subscribe: bool) -> Vec<String> {
         // The heartbeat names each product's last trade, which shows a lost one without waiting for the next.
         let channels = [(Channel::Depth, &["level2_batch"][..]), (subscription.trades(), &["matches", "heartbeat"])];
-        let message = |(channel, names): (Channel, &[&str])| {
-            let (symbols, kind) =
-                (Stream::symbols(streams, channel), if subscribe { "subscribe" } else { "unsubscribe" });
-            (!symbols.is_empty())
-                .then(|| serde_json::json!({ "type": kind, "product_ids": symbols, "channels": names }).to_string())
-        };
-        channels.into_iter().filter_map(message).collect()
+        messages("channels", channels, streams, subscribe)
     }
 
     fn listing_calls(&self, rest_url: &str, _: &[&str]) -> Vec<RestCall> {
@@ -51,7 +45,11 @@ impl Venue for Exchange {
     }
 
     fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()> {
-        parser.parse(text, &mut Frame { out })
+        if parser.parse_spelled(text, &mut UsualUpdate { out }) {
+            Ok(())
+        } else {
+            parser.parse(text, &mut Frame { out })
+        }
     }
 
     fn blame(&self, text: &str) -> Blame {
@@ -61,6 +59,26 @@ impl Venue for Exchange {
 
     fn response(&self, url: &str, body: &str, parser: &mut Parser, out: &mut Output) -> Option<Parsed<()>> {
         history::decode(url, "trades", body, parser, out)
+    }
+}
+
+/// Nearly every message is this one, in this spelling.
+struct UsualUpdate<'a, 'out> {
+    out: &'a mut Output<'out>,
+}
+
+impl Layout for UsualUpdate<'_, '_> {
+    #[inline(always)]
+    fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
+        let symbol = json.past(br#"{"type":"l2update","product_id":"#)?.string()?;
+        let sides = changes(json.past(br#","changes":"#)?, self.out)?;
+        let time = self.out.time(json.past(br#","time":"#)?)?;
+        json.past(b"}")?.finish()?;
+        if let Some(slot) = self.out.slot(symbol.unwrap_or_default()) {
+            push_book(slot, false, sides, time, self.out);
+            self.out.message.envelope.send_time = time;
+        }
+        Ok(())
     }
 }
 
@@ -108,16 +126,7 @@ impl Layout for Frame<'_, '_> {
         let time = fields.time;
         match (kind, sides) {
             (b"l2update" | b"snapshot", [Some(bids), Some(asks)]) => {
-                let update = BookUpdate { time, update_id: time.unwrap_or(0) as u64, checksum: None, bids, asks };
-                match kind {
-                    b"l2update" => {
-                        out.push(MessageKind::Delta, Event::Delta { slot, update, sequence: Sequence::Unnumbered })
-                    }
-                    _ => out.push(
-                        MessageKind::Snapshot,
-                        Event::Snapshot { slot, update, sequence_id: None, depth: Depth::Whole },
-                    ),
-                }
+                push_book(slot, kind == b"snapshot", [bids, asks], time, out)
             }
             (b"l2update" | b"snapshot", _) => return Err(Malformed("a book message lacks its levels")),
             (b"match", _) => out.trade(slot, fields.trade()?),

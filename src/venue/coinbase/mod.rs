@@ -6,12 +6,14 @@ mod history;
 
 pub use advanced::Advanced;
 pub use exchange::Exchange;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::text::{decimal, is_misspelled};
-use super::{Limit, Page, Traits};
+use super::{Limit, Page, Stream, Traits};
 use crate::json::{Json, Malformed, Parsed, each_member};
-use crate::market::{Decimal, Listing, SECOND, Trade};
+use crate::market::{
+    BookUpdate, Channel, Decimal, Depth, Event, Listing, MessageKind, SECOND, Sequence, Slot, Span, Trade,
+};
 use crate::venue::Output;
 
 const TRAITS: Traits = Traits {
@@ -41,6 +43,28 @@ fn read_symbol(symbol: &str) -> Result<Listing, &'static str> {
     let pair = symbol.split_once('-').filter(|(_, quote)| !quote.contains('-') && !is_misspelled(symbol, "-"));
     let (base, quote) = pair.ok_or("Coinbase writes spot symbols as BTC-USD")?;
     Ok(Listing::plain(Listing::SPOT, base, quote, true))
+}
+
+/// A message for each channel that has streams, with the venue's name for it under `key`.
+fn messages(key: &str, channels: [(Channel, impl Serialize); 2], streams: &[Stream], subscribe: bool) -> Vec<String> {
+    let kind = if subscribe { "subscribe" } else { "unsubscribe" };
+    let message = |(channel, name)| {
+        let symbols = Stream::symbols(streams, channel);
+        (!symbols.is_empty())
+            .then(|| serde_json::json!({ "type": kind, "product_ids": symbols, key: name }).to_string())
+    };
+    channels.into_iter().filter_map(message).collect()
+}
+
+#[inline(always)]
+fn push_book(slot: Slot, is_snapshot: bool, [bids, asks]: [Span; 2], time: Option<i64>, out: &mut Output) {
+    let update = BookUpdate { time, update_id: time.unwrap_or(0) as u64, checksum: None, bids, asks };
+    match is_snapshot {
+        true => {
+            out.push(MessageKind::Snapshot, Event::Snapshot { slot, update, sequence_id: None, depth: Depth::Whole })
+        }
+        false => out.push(MessageKind::Delta, Event::Delta { slot, update, sequence: Sequence::Unnumbered }),
+    }
 }
 
 #[derive(Default, Deserialize)]
