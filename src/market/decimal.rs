@@ -13,6 +13,16 @@ pub const POWERS_OF_TEN: [i64; 32] = {
     powers
 };
 
+/// The same, each of which an `f64` holds exactly.
+const FLOAT_POWERS_OF_TEN: [f64; 32] = {
+    let (mut powers, mut exponent) = ([1.0; 32], 0);
+    while exponent < 32 {
+        powers[exponent] = POWERS_OF_TEN[exponent] as f64;
+        exponent += 1;
+    }
+    powers
+};
+
 /// A price or a size, exactly as the venue wrote it: `units` × 10^-`decimals`.
 ///
 /// Each number carries its own scale, because no one 64-bit scale fits every instrument, and ticks change while
@@ -101,7 +111,12 @@ impl Decimal {
     pub fn sum_and_difference(self, other: Self) -> (f64, f64) {
         let decimals = self.decimals().max(other.decimals());
         let (left, right) = (self.scaled(decimals), other.scaled(decimals));
-        (nearest_f64(left + right, decimals), nearest_f64(left - right, decimals))
+        if (left | right) as u128 >= 1 << (f64::MANTISSA_DIGITS - 1) {
+            std::hint::cold_path();
+            return (nearest_f64(left + right, decimals), nearest_f64(left - right, decimals));
+        }
+        let (left, right) = (left as i64, right as i64);
+        (nearest_f64_narrow(left + right, decimals), nearest_f64_narrow(left - right, decimals))
     }
 
     /// `None` if the product does not fit.
@@ -147,11 +162,16 @@ impl PartialOrd for Decimal {
 pub fn nearest_f64(units: i128, decimals: u32) -> f64 {
     const EXACT: i128 = 1 << f64::MANTISSA_DIGITS;
     if (-EXACT..EXACT).contains(&units) {
-        // Both operands are exact, so the division rounds once.
-        units as i64 as f64 / POWERS_OF_TEN[decimals as usize & 31] as f64
+        nearest_f64_narrow(units as i64, decimals)
     } else {
         nearest_f64_wide(units, decimals)
     }
+}
+
+/// For `units` of up to 53 bits. Both operands are then exact, so the division rounds once.
+#[inline(always)]
+fn nearest_f64_narrow(units: i64, decimals: u32) -> f64 {
+    units as f64 / FLOAT_POWERS_OF_TEN[decimals as usize & 31]
 }
 
 #[cold]
@@ -218,6 +238,8 @@ mod tests {
         let number = |text: &str| Decimal::parse(text.as_bytes()).unwrap();
         assert_eq!(number("0.2").sum_and_difference(number("0.1")), (0.3, 0.1));
         assert_eq!(number("61800.3").sum_and_difference(number("61800.2")).1, 0.1);
+        assert_eq!(number("9007199254740993").sum_and_difference(number("9007199254740992.5")).1, 0.5);
+        assert_eq!(number("-0.2").sum_and_difference(number("0.1")), (-0.1, -0.3));
         assert_eq!(number("0.1").product(number("3")), 0.3);
         assert!(number("9.99") < number("10") && number("-1") < number("0.5"));
     }

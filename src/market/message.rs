@@ -184,11 +184,6 @@ impl Top {
     pub fn is_two_sided(&self) -> bool {
         self.bid.size.is_positive() && self.ask.size.is_positive()
     }
-
-    #[inline]
-    pub fn is_crossed(&self) -> bool {
-        self.is_two_sided() && self.bid.price >= self.ask.price
-    }
 }
 
 /// A run of [`Message::levels`].

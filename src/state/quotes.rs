@@ -68,7 +68,8 @@ impl Quotes {
     }
 
     fn change(&mut self, update: &QuoteUpdate, emit: &mut Emit) {
-        if update.top.is_crossed() {
+        let row = columns(&update.top, emit.sizing);
+        if row.spread <= 0.0 {
             emit.report(EventKind::Crossed, 1, format_args!("the quoted bid is at or above the quoted ask"));
             return self.invalidate(update.when, emit);
         }
@@ -78,11 +79,8 @@ impl Quotes {
             bid.price.decimals().max(ask.price.decimals()),
             bid.size.decimals().max(ask.size.decimals()),
         );
-        self.publish(
-            Header { valid: 1, complete: update.complete.into(), ..emit.header(update.when) },
-            update.top,
-            emit,
-        );
+        let header = Header { valid: 1, complete: update.complete.into(), ..emit.header(update.when) };
+        self.publish(Quote { header, ..row }, update.top, emit);
     }
 
     #[inline]
@@ -114,13 +112,14 @@ impl Quotes {
 
     pub fn invalidate(&mut self, when: When, emit: &mut Emit) {
         if self.current.take().is_some() {
-            self.publish(emit.header(when), Top::default(), emit);
+            let top = Top::default();
+            self.publish(Quote { header: emit.header(when), ..columns(&top, emit.sizing) }, top, emit);
         }
     }
 
     #[inline(always)]
-    fn publish(&mut self, header: Header, top: Top, emit: &mut Emit) {
-        emit.row(QUOTES, &Quote { header, update_id: self.update_id, ..columns(&top, emit.sizing) });
+    fn publish(&mut self, row @ Quote { header, .. }: Quote, top: Top, emit: &mut Emit) {
+        emit.row(QUOTES, &Quote { update_id: self.update_id, ..row });
         emit.quoted = Some(When { time: header.event_time, estimated: header.has(flags::TIME_ESTIMATED) });
         let place = self.published % HISTORY;
         (self.times[place], self.tops[place]) = (header.event_time, top);
