@@ -13,6 +13,7 @@ use super::TableId;
 use super::emit::Emit;
 use crate::market::{Amount, Decimal, InstrumentName};
 pub use counter::{Counter, Measure};
+use tally::Tally;
 pub use target::Target;
 use threshold::ThresholdBars;
 use time::TimeBars;
@@ -70,6 +71,8 @@ impl BarTable {
 pub struct Bars {
     time: Vec<TimeBars>,
     threshold: Vec<ThresholdBars>,
+    /// The latest trades, which every threshold bar has counted and none has in its own tally yet.
+    shared: Tally,
     /// The name and the rule of each table. Bars go on under another plan if that has the same.
     tables: Vec<(TableId, String, BarRule)>,
 }
@@ -92,7 +95,22 @@ impl Bars {
     #[inline]
     pub fn trade(&mut self, print: &Print, held: i64, emit: &mut Emit) {
         self.time.iter_mut().for_each(|bars| bars.trade(print, held, emit));
-        self.threshold.iter_mut().for_each(|bars| bars.trade(print, emit));
+        if !self.threshold.is_empty() {
+            self.shared.push(print);
+        }
+        for place in 0..self.threshold.len() {
+            if self.threshold[place].is_ended_by(print, &self.shared) {
+                self.share_out()[place].close(emit);
+            }
+        }
+    }
+
+    /// The threshold bars, each with all its trades in its own tally.
+    #[cold]
+    fn share_out(&mut self) -> &mut [ThresholdBars] {
+        let shared = std::mem::take(&mut self.shared);
+        self.threshold.iter_mut().for_each(|bars| bars.tally.append(&shared));
+        &mut self.threshold
     }
 
     /// A trade that was missing. Only time bars have a place for it.
@@ -131,7 +149,7 @@ impl Bars {
         for (table, name, rule) in &self.tables {
             let Some(from) = old.table_like(name, rule) else { continue };
             take(&mut self.time, &mut old.time, [*table, from], |bars| &mut bars.table);
-            take(&mut self.threshold, &mut old.threshold, [*table, from], |bars| &mut bars.table);
+            take(&mut self.threshold, old.share_out(), [*table, from], |bars| &mut bars.table);
             if let BarRule::Time(rule) = rule {
                 self.time.iter_mut().filter(|bars| bars.table == *table).for_each(|bars| bars.rule = *rule);
             }
@@ -140,6 +158,7 @@ impl Bars {
 
     /// Flushes the bars that `next` does not go on with.
     pub fn flush_unless_in(&mut self, next: &Self, emit: &mut Emit) {
+        self.share_out();
         for (table, ..) in self.tables.iter().filter(|(_, name, rule)| next.table_like(name, rule).is_none()) {
             self.time.iter_mut().filter(|bars| bars.table == *table).for_each(|bars| bars.flush(emit));
             self.threshold.iter_mut().filter(|bars| bars.table == *table).for_each(|bars| bars.flush(emit));
@@ -160,12 +179,12 @@ impl Bars {
     /// A run that was killed went on beyond this state, and published `bar`. Its trades must not be published again.
     pub fn skip_past(&mut self, table: TableId, bar: &Bar) {
         self.time.iter_mut().filter(|bars| bars.table == table).for_each(|bars| bars.skip_past(bar));
-        self.threshold.iter_mut().filter(|bars| bars.table == table).for_each(ThresholdBars::begin_bar);
+        self.share_out().iter_mut().filter(|bars| bars.table == table).for_each(ThresholdBars::begin_bar);
     }
 
     /// Publishes the open bars, as incomplete.
     pub fn flush(&mut self, emit: &mut Emit) {
         self.time.iter_mut().for_each(|bars| bars.flush(emit));
-        self.threshold.iter_mut().for_each(|bars| bars.flush(emit));
+        self.share_out().iter_mut().for_each(|bars| bars.flush(emit));
     }
 }

@@ -5,7 +5,7 @@ use super::Print;
 use crate::market::Amount;
 
 /// What every type of bar adds up.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub trades: u64,
     pub first_time: i64,
@@ -49,6 +49,24 @@ impl Tally {
         self.low = if print.price < self.low { print.price } else { self.low };
         self.volumes[usize::from(print.bought)] += print.size;
         self.notional += print.notional;
+    }
+
+    /// Adds trades as the bar's last.
+    pub fn append(&mut self, later: &Self) {
+        if self.trades == 0 {
+            *self = *later;
+        } else if later.trades > 0 {
+            *self = Self {
+                trades: self.trades + later.trades,
+                first_time: self.first_time,
+                open: self.open,
+                high: self.high.max(later.high),
+                low: self.low.min(later.low),
+                volumes: [0, 1].map(|side| self.volumes[side] + later.volumes[side]),
+                notional: self.notional + later.notional,
+                ..*later
+            };
+        }
     }
 
     /// Adds a trade in the order of its time.

@@ -15,7 +15,7 @@ pub struct ThresholdBars {
     /// Unreachable until the first bar with a target has closed.
     threshold: Reading,
     steering: Option<Steering>,
-    tally: Tally,
+    pub tally: Tally,
     count: Count,
     reading: Reading,
     /// The highest reading before the last trade. Kept only with a target.
@@ -29,25 +29,24 @@ impl ThresholdBars {
             Limit::Fixed(threshold) => (counter.exact_reading(threshold), None),
             Limit::Target(target) => (Reading::UNREACHABLE, Some(Steering::new(target))),
         };
-        let (tally, count, zero) = (Tally::flat(0.0, 0), Count::default(), Reading::ZERO);
+        let (tally, count, zero) = (Tally::default(), Count::default(), Reading::ZERO);
         Self { table, counter, threshold, steering, tally, count, reading: zero, earlier_peak: zero, complete: true }
     }
 
+    /// Counts a trade. Those of the bar that its own tally lacks, this one included, are in `latest`.
     #[inline(always)]
-    pub fn trade(&mut self, print: &Print, emit: &mut Emit) {
-        self.tally.push(print);
+    pub fn is_ended_by(&mut self, print: &Print, latest: &Tally) -> bool {
         let previous = std::mem::replace(&mut self.reading, self.counter.add(&mut self.count, print));
         let mut overdue = false;
         if let Some(steering) = &self.steering {
             self.earlier_peak = self.earlier_peak.max(previous);
-            overdue = steering.is_overdue(self.tally.trades, self.tally.first_time, print.time);
+            let first_time = if self.tally.trades == 0 { latest.first_time } else { self.tally.first_time };
+            overdue = steering.is_overdue(self.tally.trades + latest.trades, first_time, print.time);
         }
-        if self.reading >= self.threshold || (overdue && self.reading > Reading::ZERO) {
-            self.close(emit);
-        }
+        self.reading >= self.threshold || (overdue && self.reading > Reading::ZERO)
     }
 
-    fn close(&mut self, emit: &mut Emit) {
+    pub fn close(&mut self, emit: &mut Emit) {
         // An overdue bar's threshold comes down to meet its counter.
         let reached = self.counter.value(self.threshold.min(self.reading));
         if let Some(steering) = &mut self.steering {
