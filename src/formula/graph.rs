@@ -3,7 +3,7 @@
 //! A node owns a run of words in each instrument's state: its results, then whatever it remembers. Its label must
 //! spell out everything but its inputs that its results depend on.
 
-use std::any::{Any, TypeId};
+use std::any::TypeId;
 use std::collections::{BTreeSet, HashMap};
 
 use tickwell_tables::Schema;
@@ -11,8 +11,9 @@ use tickwell_tables::Schema;
 use super::lanes::{Bank, LANES};
 use super::math::finite;
 use super::program::{NodeInfo, Output, Program};
+use super::schedule::schedule;
 use super::state::Memory;
-use super::steps::{Kernel, Stateful, Stateless, Step, Tracker, Tracking};
+use super::steps::{Batch, Kernel, Stateful, Stateless, Step, Tracker, Tracking, steps_of};
 
 /// One number for each row. It is finite or null, never infinite.
 #[derive(Clone, Copy)]
@@ -31,10 +32,10 @@ pub struct Node {
 pub struct Graph {
     /// The id of each node, by its label and the words of its inputs.
     ids: HashMap<(String, Vec<usize>), usize>,
-    /// For each kind of step, the batches that it has, in order.
-    batches: HashMap<TypeId, Vec<usize>>,
-    /// For each kind of bank, the steps that have a free lane.
-    unfilled_banks: HashMap<TypeId, Vec<(usize, usize)>>,
+    /// Each in a batch of its own, until they are put in order.
+    steps: Vec<Box<dyn Batch>>,
+    /// For each kind of bank, those that have a free lane: their [`NodeInfo::tier`] and their step, in order.
+    unfilled_banks: HashMap<TypeId, BTreeSet<(usize, usize)>>,
     memories: Vec<Memory>,
     pub program: Program,
     /// The place among the results of the feature that is being added.
@@ -105,12 +106,12 @@ impl Graph {
         let (results, new) = self.intern(label, &inputs, kernel.memory_words());
         if new {
             self.remember(results[0], None);
-            self.schedule(Stateful { kernel, sources: inputs.map(|input| input.word), word: results[0].word });
+            self.add_step(Stateful { kernel, sources: inputs.map(|input| input.word), word: results[0].word });
         }
         results
     }
 
-    /// Takes a free lane in a bank that runs after the inputs, or opens a bank.
+    /// Takes a free lane in a bank that none of the inputs waits for, or opens a bank.
     pub fn in_bank<B: Bank<I>, const I: usize, const O: usize>(
         &mut self,
         label: &str,
@@ -121,20 +122,20 @@ impl Graph {
             return self.intern(label, &inputs, 0).0;
         };
         let (id, sources) = (self.program.nodes.len() - 1, inputs.map(|input| input.word));
-        let (block, earliest) = (self.program.nodes[id].word..self.program.words, self.earliest_batch());
+        let (block, tier) = (self.program.nodes[id].word..self.program.words, self.program.nodes[id].tier + 1);
         let unfilled = self.unfilled_banks.entry(TypeId::of::<B>()).or_default();
-        let place = unfilled.iter().position(|step| Some(step.0) > earliest).map(|place| unfilled.remove(place));
-        let step = place.unwrap_or_else(|| {
+        let free = unfilled.range((tier, 0)..).next().copied().and_then(|bank| unfilled.take(&bank));
+        let (tier, step) = free.unwrap_or_else(|| {
             let head = self.program.words.next_multiple_of(LANES);
             self.program.words = head + B::LANE_WORDS * LANES + B::SHARED_WORDS;
-            self.schedule(B::new(head, sources))
+            (tier, self.add_step(B::new(head, sources)))
         });
-        let word = self.steps::<B>(step.0)[step.1].push(sources, lane, block.start);
+        let word = steps_of::<B>(&mut *self.steps[step])[0].push(sources, lane, block.start);
         let has_room = !(word + 1).is_multiple_of(LANES);
-        self.unfilled_banks.entry(TypeId::of::<B>()).or_default().extend(has_room.then_some(step));
+        self.unfilled_banks.entry(TypeId::of::<B>()).or_default().extend(has_room.then_some((tier, step)));
 
         let node = &mut self.program.nodes[id];
-        (node.word, node.stride, node.step) = (word, LANES, Some(step));
+        (node.word, node.stride, node.step, node.tier) = (word, LANES, Some((step, 0)), tier);
         node.bytes += B::LANE_WORDS * size_of::<f64>();
         node.most_bytes = node.bytes;
         let results: [Node; O] = self.intern(label, &inputs, 0).0;
@@ -160,12 +161,13 @@ impl Graph {
             self.program.store_bytes += blank.first_bytes();
             self.program.stores.push(blank);
             self.remember(results[0], Some(store));
-            self.schedule(Tracking { tracker, sources: inputs.map(|input| input.word), word: results[0].word, store });
+            self.add_step(Tracking { tracker, sources: inputs.map(|input| input.word), word: results[0].word, store });
         }
         results
     }
 
     pub fn into_program(mut self, outputs: &[Node]) -> Program {
+        self.order_steps();
         let nodes = &self.program.nodes;
         let output = |node: &Node| {
             let (mut timed, mut unvisited) = (BTreeSet::new(), vec![node.id]);
@@ -199,7 +201,7 @@ impl Graph {
         if new {
             self.program.nodes[node.id].is_timed = inputs.iter().any(|input| self.program.nodes[input.id].is_timed);
             self.remember(node, None);
-            self.schedule(Stateless { compute, word: node.word });
+            self.add_step(Stateless { compute, word: node.word });
         }
         node
     }
@@ -213,31 +215,22 @@ impl Graph {
         self.memories.push(memory);
     }
 
-    /// The last batch that has an input of the newest node.
-    fn earliest_batch(&self) -> Option<usize> {
+    /// Gives the newest node its step.
+    fn add_step(&mut self, step: impl Step) -> usize {
+        let (id, place) = (self.program.nodes.len() - 1, self.steps.len());
+        self.steps.push(Box::new(vec![step]));
+        self.program.nodes[id].step = Some((place, 0));
+        place
+    }
+
+    fn order_steps(&mut self) {
         let nodes = &self.program.nodes;
-        nodes.last()?.inputs.iter().filter_map(|input| nodes[input.0].step).map(|step| step.0).max()
-    }
-
-    fn steps<S: Step>(&mut self, batch: usize) -> &mut Vec<S> {
-        let batch: &mut dyn Any = self.program.batches[batch].as_mut();
-        batch.downcast_mut().expect("batches are listed by their type")
-    }
-
-    /// Gives the newest node its step, in the first batch of that kind that runs no earlier than its inputs.
-    fn schedule<S: Step>(&mut self, step: S) -> (usize, usize) {
-        let (id, earliest) = (self.program.nodes.len() - 1, self.earliest_batch());
-        let of_kind = self.batches.entry(TypeId::of::<S>()).or_default();
-        let place = of_kind.partition_point(|&batch| Some(batch) < earliest);
-        if place == of_kind.len() {
-            of_kind.push(self.program.batches.len());
-            self.program.batches.push(Box::new(Vec::<S>::new()));
-        }
-        let batch = of_kind[place];
-        let steps = self.steps(batch);
-        steps.push(step);
-        let place = (batch, steps.len() - 1);
-        *self.program.nodes[id].step.insert(place)
+        let links = nodes
+            .iter()
+            .flat_map(|node| node.inputs.iter().filter_map(|input| Some((nodes[input.0].step?.0, node.step?.0))));
+        let (batches, places) = schedule(std::mem::take(&mut self.steps), links);
+        self.program.batches = batches;
+        self.program.nodes.iter_mut().for_each(|node| node.step = node.step.map(|step| places[step.0]));
     }
 
     /// The results of the node `label(inputs)`, and whether this call created it.
@@ -247,6 +240,7 @@ impl Graph {
         let id = *self.ids.entry(key).or_insert(nodes.len());
         let new = id == nodes.len();
         if new {
+            let tier = inputs.iter().map(|input| nodes[input.id].tier).max().unwrap_or(0);
             let inputs = inputs.iter().map(|input| (input.id, input.result)).collect();
             let (label, bytes) = (label.to_owned(), (O + memory_words) * size_of::<f64>());
             nodes.push(NodeInfo {
@@ -254,6 +248,7 @@ impl Graph {
                 inputs,
                 word: *words,
                 stride: 1,
+                tier,
                 bytes,
                 most_bytes: bytes,
                 first_user: self.user,

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use bytemuck::Pod;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::sorted::Sorted;
+use super::steps::{span, split, words_of};
 
 /// The most rows that a duration window keeps.
 pub const MAX_TIMED_ROWS: usize = 1 << 18;
@@ -13,7 +15,7 @@ pub const MAX_TIMED_ROWS: usize = 1 << 18;
 /// The rows that a duration window has room for at first. The room doubles when it runs out.
 const FIRST_TIMED_ROWS: usize = 1 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Window {
     Rows(usize),
     /// In nanoseconds.
@@ -81,7 +83,9 @@ impl Store {
 /// counts of rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct History {
-    window: Window,
+    is_timed: bool,
+    /// The window's length, in moments.
+    length: i64,
     most_rows: usize,
     stride: usize,
     words: Vec<u64>,
@@ -100,10 +104,14 @@ pub struct History {
 impl History {
     /// `most_timed_rows` bounds a duration window.
     pub fn new(window: Window, numbers: usize, most_timed_rows: usize) -> Self {
-        let most_rows = if let Window::Rows(rows) = window { rows } else { most_timed_rows };
+        let (length, most_rows) = match window {
+            Window::Rows(rows) => (rows as i64, rows),
+            Window::Duration(length) => (length, most_timed_rows),
+        };
         let (stride, words, whole_from) = (1 + numbers, Vec::new(), i64::MAX);
         Self {
-            window,
+            is_timed: window.is_timed(),
+            length,
             most_rows,
             stride,
             words,
@@ -121,43 +129,42 @@ impl History {
     }
 
     fn first_room(&self) -> usize {
-        self.most_rows.min(if self.window.is_timed() { FIRST_TIMED_ROWS } else { usize::MAX }).next_power_of_two()
+        self.most_rows.min(if self.is_timed { FIRST_TIMED_ROWS } else { usize::MAX }).next_power_of_two()
     }
 
     pub fn has_just_overflowed(&self) -> bool {
         self.short_since == Some(self.rows_seen)
     }
 
-    /// The current moment, and the window's length in such moments.
+    /// The current moment. For a duration window that is `time`.
     #[inline(always)]
-    fn position(&self, now: i64) -> (i64, i64) {
-        match self.window {
-            Window::Rows(rows) => (self.rows_seen, rows as i64),
-            Window::Duration(span) => (now, span),
-        }
+    pub fn now(&self, time: i64) -> i64 {
+        if self.is_timed { time } else { self.rows_seen }
     }
 
-    /// Counts a row, null or not.
+    /// Counts a row, null or not, and gives its moment.
     #[inline(always)]
-    pub fn arrive(&mut self, now: i64) {
+    pub fn arrive(&mut self, time: i64) -> i64 {
         if self.rows_seen == 0 {
-            let (moment, span) = self.position(now);
-            self.whole_from = moment.saturating_add(span);
+            self.whole_from = self.now(time).saturating_add(self.length);
         }
         self.rows_seen += 1;
-        self.short_since = self.short_since.filter(|_| !self.is_whole(now));
+        let now = self.now(time);
+        if self.is_whole(now) {
+            self.short_since = None;
+        }
+        now
     }
 
     #[inline(always)]
     pub fn is_whole(&self, now: i64) -> bool {
-        self.position(now).0 >= self.whole_from
+        now >= self.whole_from
     }
 
     /// The first row that the window covers at `now`.
     #[inline(always)]
     pub fn start(&self, now: i64) -> u64 {
-        let (moment, span) = self.position(now);
-        let has_left = |row| row < self.end && self.moment(row) <= moment - span;
+        let has_left = |row| row < self.end && self.moment(row) <= now - self.length;
         // Few rows leave at a time, so the search starts small.
         let (mut start, mut leap) = (self.first, 1);
         while has_left(start + leap - 1) {
@@ -170,6 +177,13 @@ impl History {
         start
     }
 
+    /// The first row to keep when `row` arrives. A null one needs no room.
+    #[inline(always)]
+    pub fn start_for(&mut self, row: &[f64], now: i64) -> u64 {
+        let start = self.start(now);
+        if has_null(row) { start } else { self.make_room(start) }
+    }
+
     /// The first row to keep, out of those from `start`, so that there is room for one more.
     #[inline(always)]
     pub fn make_room(&mut self, start: u64) -> u64 {
@@ -177,19 +191,20 @@ impl History {
             return start;
         }
         // One row later than the dropped one, as a lag looks at the row just outside its window.
-        self.whole_from = self.moment(start + 1).saturating_add(self.position(0).1);
+        self.whole_from = self.moment(start + 1).saturating_add(self.length);
         self.short_since.get_or_insert(self.rows_seen);
         start + 1
     }
 
     #[inline(always)]
-    pub fn push(&mut self, now: i64, numbers: &[f64]) {
+    pub fn push<const I: usize>(&mut self, now: i64, numbers: [f64; I]) {
         if self.end - self.first > self.mask {
             self.grow();
         }
         let place = self.place(self.end);
-        self.words[place] = self.position(now).0 as u64;
-        self.numbers_mut(self.end)[..numbers.len()].copy_from_slice(numbers);
+        let words = &mut self.words[span(place, 1 + I)];
+        words[0] = now as u64;
+        words[1..].copy_from_slice(&numbers.map(f64::to_bits));
         self.end += 1;
     }
 
@@ -210,14 +225,20 @@ impl History {
         self.words[self.place(row)] as i64
     }
 
+    /// A row's numbers, from the one at `offset`.
     #[inline(always)]
-    pub fn numbers(&self, row: u64) -> &[f64] {
-        bytemuck::cast_slice(&self.words[self.place(row) + 1..])
+    pub fn get<T: Pod>(&self, row: u64, offset: usize) -> T {
+        *bytemuck::from_bytes(bytemuck::cast_slice(&self.words[span(self.place(row) + 1 + offset, words_of::<T>())]))
     }
 
     #[inline(always)]
-    pub fn numbers_mut(&mut self, row: u64) -> &mut [f64] {
-        let place = self.place(row);
-        bytemuck::cast_slice_mut(&mut self.words[place + 1..])
+    pub fn set<T: Pod>(&mut self, row: u64, offset: usize, numbers: T) {
+        let place = self.place(row) + 1 + offset;
+        *split(bytemuck::cast_slice_mut(&mut self.words[span(place, words_of::<T>())])).0 = numbers;
     }
+}
+
+#[inline(always)]
+pub fn has_null(row: &[f64]) -> bool {
+    row.iter().any(|value| value.is_nan())
 }

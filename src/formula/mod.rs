@@ -20,6 +20,7 @@ mod order;
 mod parser;
 mod program;
 mod reduce;
+mod schedule;
 mod scope;
 mod sorted;
 mod state;

@@ -27,6 +27,8 @@ pub(super) struct NodeInfo {
     pub stride: usize,
     /// Its batch, and its place there. A constant has none.
     pub step: Option<(usize, usize)>,
+    /// A bank's is above those of its inputs, and any other node's is the highest of theirs.
+    pub tier: usize,
     pub store: Option<usize>,
     /// Its results change as time passes between rows.
     pub is_timed: bool,

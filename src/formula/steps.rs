@@ -36,6 +36,8 @@ pub trait Batch: Any + Send + Sync {
     fn run(&self, words: &mut [f64], turn: &mut Turn);
     fn skip(&self, words: &mut [f64], turn: &mut Turn);
     fn refresh(&self, step: usize, words: &mut [f64], turn: &mut Turn);
+    /// Takes over the steps of a batch of the same kind.
+    fn absorb(&mut self, other: &mut dyn Batch);
 }
 
 impl<S: Step> Batch for Vec<S> {
@@ -56,6 +58,14 @@ impl<S: Step> Batch for Vec<S> {
     fn refresh(&self, step: usize, words: &mut [f64], turn: &mut Turn) {
         self[step].refresh(words, turn);
     }
+
+    fn absorb(&mut self, other: &mut dyn Batch) {
+        self.append(steps_of(other));
+    }
+}
+
+pub fn steps_of<S: Step>(batch: &mut dyn Batch) -> &mut Vec<S> {
+    (batch as &mut dyn Any).downcast_mut().expect("a batch of another kind")
 }
 
 /// A computation from `I` numbers to `O` that remembers earlier rows in a fixed number of words.
@@ -73,7 +83,8 @@ pub trait Kernel<const I: usize, const O: usize>: Send + Sync + 'static {
 pub trait Tracker<const I: usize, const O: usize>: Send + Sync + 'static {
     fn new_store(&self) -> Store;
 
-    fn advance(&self, store: &mut Store, inputs: [f64; I], now: i64);
+    /// Takes a row, and gives what [`Tracker::results`] now would.
+    fn advance(&self, store: &mut Store, inputs: [f64; I], now: i64) -> [f64; O];
 
     /// `inputs` are those of the last row, and `now` is no earlier than that row.
     fn results(&self, store: &mut Store, inputs: [f64; I], now: i64) -> [f64; O];
@@ -127,7 +138,7 @@ impl<K: Kernel<I, O>, const I: usize, const O: usize> Step for Stateful<K, I, O>
     #[inline(always)]
     fn run(&self, words: &mut [f64], turn: &mut Turn) {
         let inputs = self.sources.map(|source| words[source]);
-        let (results, memory) = words[self.word..].split_at_mut(O);
+        let (results, memory) = words[span(self.word, O + self.kernel.memory_words())].split_at_mut(O);
         results.copy_from_slice(&self.kernel.advance(memory, inputs, turn.now));
         debug_assert!(!results.iter().any(|result| result.is_infinite()));
     }
@@ -148,17 +159,18 @@ pub struct Tracking<T, const I: usize, const O: usize> {
 impl<T: Tracker<I, O>, const I: usize, const O: usize> Tracking<T, I, O> {
     #[inline(always)]
     fn take(&self, inputs: [f64; I], words: &mut [f64], turn: &mut Turn) {
-        words[self.word + O..][..I].copy_from_slice(&inputs);
         let store = &mut turn.stores[self.store];
-        self.tracker.advance(store, inputs, turn.now);
+        let (results, last_inputs) = words[span(self.word, O + I)].split_at_mut(O);
+        last_inputs.copy_from_slice(&inputs);
+        results.copy_from_slice(&self.tracker.advance(store, inputs, turn.now));
         turn.has_overflow |= store.history.has_just_overflowed();
     }
 }
 
 impl<T: Tracker<I, O>, const I: usize, const O: usize> Step for Tracking<T, I, O> {
+    #[inline(always)]
     fn run(&self, words: &mut [f64], turn: &mut Turn) {
         self.take(self.sources.map(|source| words[source]), words, turn);
-        self.refresh(words, turn);
     }
 
     fn skip(&self, words: &mut [f64], turn: &mut Turn) {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::aggregates::Aggregate;
-use super::history::{History, MAX_TIMED_ROWS, Store, Summary, Window};
+use super::history::{History, MAX_TIMED_ROWS, Store, Summary, Window, has_null};
 use super::steps::{Tracker, split, words_of};
 
 /// A window over any mergeable aggregate. Each aligned block of 2, 4, 8, ... rows has its aggregate stored beside its
@@ -24,11 +24,7 @@ impl<A> TimedWindow<A> {
 /// The aggregate of the 2^`height` rows from `start`.
 #[inline(always)]
 fn block<A: Aggregate<I, O>, const I: usize, const O: usize>(history: &History, start: u64, height: u32) -> A {
-    if height == 0 {
-        let numbers = history.numbers(start);
-        return A::of(std::array::from_fn(|index| numbers[index]));
-    }
-    cast_slice(&history.numbers(start + (1 << (height - 1)))[I..][..words_of::<A>()])[0]
+    if height == 0 { A::of(history.get(start, 0)) } else { history.get(start + (1 << (height - 1)), I) }
 }
 
 #[inline(never)]
@@ -56,32 +52,47 @@ struct Stack {
 
 /// The window as two aggregates, so that a row seldom needs more than one block. The suffixes each reach one block
 /// further back from the border, and the last reaches the window's start.
-struct Parts<'a, A> {
+struct Parts<'a, A, const I: usize, const O: usize> {
     history: &'a mut History,
     stack: &'a mut Stack,
     recent: &'a mut A,
     suffixes: &'a mut [A],
 }
 
-impl<'a, A: Pod> Parts<'a, A> {
+impl<'a, A: Aggregate<I, O>, const I: usize, const O: usize> Parts<'a, A, I, O> {
     #[inline(always)]
     fn of(store: &'a mut Store) -> Self {
         let Summary::Words(words) = &mut store.summary else { unreachable!("the store of another tracker") };
-        let (stack, words) = split(cast_slice_mut(words));
+        let (stack, words) =
+            split(cast_slice_mut(&mut words[..words_of::<Stack>() + (1 + MAX_SUFFIXES) * words_of::<A>()]));
         let (recent, words) = split(words);
-        Self {
-            history: &mut store.history,
-            stack,
-            recent,
-            suffixes: cast_slice_mut(&mut words[..MAX_SUFFIXES * words_of::<A>()]),
+        Self { history: &mut store.history, stack, recent, suffixes: cast_slice_mut(words) }
+    }
+
+    /// Of the rows that are kept.
+    #[inline(always)]
+    fn total(&self) -> A {
+        self.suffixes
+            .get((self.stack.len as usize).wrapping_sub(1))
+            .map_or(*self.recent, |suffix| suffix.merge(*self.recent))
+    }
+
+    #[inline(always)]
+    fn push(&mut self, row: [f64; I], now: i64) {
+        let Self { history, recent, .. } = self;
+        **recent = recent.with(row);
+        history.push(now, row);
+        let (mut completed, mut height) = (A::of(row), 0);
+        while history.end >> height & 1 == 0 && history.end - history.first >= 2 << height {
+            let middle = history.end - (1 << height);
+            completed = block::<A, I, O>(history, middle - (1 << height), height).merge(completed);
+            history.set(middle, I, completed);
+            height += 1;
         }
     }
 
     #[inline(always)]
-    fn move_start<const I: usize, const O: usize>(&mut self, start: u64)
-    where
-        A: Aggregate<I, O>,
-    {
+    fn move_start(&mut self, start: u64) {
         let Stack { len, border, starts } = self.stack;
         if start > *border {
             (*len, *border, *self.recent) = (0, self.history.end, A::empty());
@@ -110,41 +121,55 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Tracker<I, O> for Timed
     }
 
     #[inline(always)]
-    fn advance(&self, store: &mut Store, row: [f64; I], now: i64) {
-        let mut parts = Parts::<A>::of(store);
+    fn advance(&self, store: &mut Store, row: [f64; I], now: i64) -> [f64; O] {
+        let mut parts = Parts::<A, I, O>::of(store);
         parts.history.arrive(now);
-        let (start, is_null) = (parts.history.start(now), row.iter().any(|value| value.is_nan()));
-        let start = if is_null { start } else { parts.history.make_room(start) };
+        let start = parts.history.start_for(&row, now);
         if start != parts.history.first {
             parts.move_start(start);
         }
-        if is_null {
-            return;
+        if !has_null(&row) {
+            parts.push(row, now);
         }
-        let Parts { history, recent, .. } = parts;
-        *recent = recent.with(row);
-        history.push(now, &row);
-        let mut completed = A::of(row);
-        for height in 0..history.end.trailing_zeros().min((history.end - start).ilog2()) {
-            let middle = history.end - (1 << height);
-            completed = block::<A, I, O>(history, middle - (1 << height), height).merge(completed);
-            *split(&mut history.numbers_mut(middle)[I..]).0 = completed;
+        if parts.history.is_whole(now) { parts.total().statistics() } else { [f64::NAN; O] }
+    }
+
+    fn results(&self, store: &mut Store, _: [f64; I], now: i64) -> [f64; O] {
+        let parts = Parts::<A, I, O>::of(store);
+        match parts.history.start(now) {
+            _ if !parts.history.is_whole(now) => [f64::NAN; O],
+            start if start == parts.history.first => parts.total().statistics(),
+            start => rows_from::<A, I, O>(parts.history, start).statistics(),
         }
+    }
+}
+
+/// How many values in a duration are not null. That needs nothing of them but their times.
+pub struct TimedCount(pub Window);
+
+impl Tracker<1, 1> for TimedCount {
+    fn new_store(&self) -> Store {
+        Store { history: History::new(self.0, 0, MAX_TIMED_ROWS), summary: Summary::Words(Vec::new()) }
     }
 
     #[inline(always)]
-    fn results(&self, store: &mut Store, _: [f64; I], now: i64) -> [f64; O] {
-        let Parts { history, stack, recent, suffixes } = Parts::<A>::of(store);
-        if !history.is_whole(now) {
-            return [f64::NAN; O];
+    fn advance(&self, Store { history, .. }: &mut Store, row: [f64; 1], now: i64) -> [f64; 1] {
+        history.arrive(now);
+        history.first = history.start_for(&row, now);
+        if !has_null(&row) {
+            history.push(now, []);
         }
-        let window = match (history.start(now), stack.len as usize) {
-            (start, _) if start != history.first => rows_from(history, start),
-            (_, 0) => *recent,
-            (_, len) => suffixes[len - 1].merge(*recent),
-        };
-        window.statistics()
+        count_from(history, history.first, now)
     }
+
+    fn results(&self, Store { history, .. }: &mut Store, _: [f64; 1], now: i64) -> [f64; 1] {
+        count_from(history, history.start(now), now)
+    }
+}
+
+#[inline(always)]
+fn count_from(history: &History, start: u64, now: i64) -> [f64; 1] {
+    [if history.is_whole(now) { f64::from((history.end - start) as u32) } else { f64::NAN }]
 }
 
 /// The value of the last row that is at least a duration old.
@@ -155,14 +180,16 @@ impl Tracker<1, 1> for TimedLag {
         Store { history: History::new(self.0, 1, MAX_TIMED_ROWS), summary: Summary::Words(Vec::new()) }
     }
 
-    fn advance(&self, Store { history, .. }: &mut Store, row: [f64; 1], now: i64) {
+    fn advance(&self, store: &mut Store, row: [f64; 1], now: i64) -> [f64; 1] {
+        let history = &mut store.history;
         history.arrive(now);
         history.first = history.make_room(history.start(now).saturating_sub(1).max(history.first));
-        history.push(now, &row);
+        history.push(now, row);
+        self.results(store, row, now)
     }
 
     fn results(&self, Store { history, .. }: &mut Store, _: [f64; 1], now: i64) -> [f64; 1] {
         let start = history.start(now);
-        [if start > history.first { history.numbers(start - 1)[0] } else { f64::NAN }]
+        [if start > history.first { history.get(start - 1, 0) } else { f64::NAN }]
     }
 }

@@ -10,12 +10,12 @@ use crate::formula::history::Window;
 use crate::formula::lower::Value;
 use crate::formula::math::finite;
 use crate::formula::sorted::{MAX_RANKED_ROWS, SortedWindow, Statistic};
-use crate::formula::timed::TimedWindow;
+use crate::formula::timed::{TimedCount, TimedWindow};
 use crate::formula::window::Windows;
 
 pub const FUNCTIONS: &[Function] = &[
     native("rolling_sum(x, window)", |call| rolling::<Total, _, _>(call, Total::SUM)),
-    native("rolling_count(x, window)", |call| rolling::<Total, _, _>(call, Total::COUNT)),
+    native("rolling_count(x, window)", count),
     native("rolling_mean(x, window)", |call| rolling::<Spread, _, _>(call, Spread::MEAN)),
     native("rolling_weighted_mean(x, weight, window)", |call| rolling::<Weighted, _, _>(call, 0)),
     native("rolling_std(x, window)", |call| rolling::<Spread, _, _>(call, Spread::STD)),
@@ -61,6 +61,13 @@ fn statistics<A: Aggregate<I, O>, const I: usize, const O: usize>(
     };
     call.graph.name_results(results[0], A::NAMES);
     Ok(results)
+}
+
+fn count(call: &mut Call) -> Checked<Value> {
+    let (inputs, window @ Window::Duration(_)) = (call.numbers()?, call.window()?) else {
+        return rolling::<Total, _, _>(call, Total::COUNT);
+    };
+    Ok(Value::Number(call.graph.tracking(&format!("count over {window}"), inputs, true, TimedCount(window))[0]))
 }
 
 /// A function of the statistics of [`Pairs`].

@@ -114,7 +114,7 @@ impl Multiset {
     }
 
     /// The value with `index` others before it.
-    fn nth(&self, mut index: u32) -> f64 {
+    pub fn nth(&self, mut index: u32) -> f64 {
         let mut entry = self.at(self.root);
         loop {
             let lower = self.at(entry.children[0]);
@@ -129,26 +129,19 @@ impl Multiset {
         }
     }
 
-    /// Interpolates linearly. The set must not be empty.
-    pub fn quantile(&self, share: f64) -> f64 {
-        let position = share * f64::from(self.at(self.root).total - 1);
-        let (low, fraction) = (self.nth(position as u32), position - f64::from(position as u32));
-        if fraction == 0.0 { low } else { low + (self.nth(position as u32 + 1) - low) * fraction }
-    }
-
-    /// Counted from 1; null if `value` is not in the set.
-    pub fn mean_rank(&self, value: f64) -> f64 {
+    /// Both are 0 if `value` is not in the set.
+    pub fn below_and_equal(&self, value: f64) -> [u32; 2] {
         let (mut place, mut below) = (self.root, 0);
         while place != NONE {
             let entry = self.at(place);
             let lower = self.at(entry.children[0]).total;
             if entry.value == value {
-                return f64::from(below + lower) + f64::from(entry.count + 1) / 2.0;
+                return [below + lower, entry.count];
             }
             below += if value > entry.value { lower + entry.count } else { 0 };
             place = entry.children[usize::from(value > entry.value)];
         }
-        f64::NAN
+        [0; 2]
     }
 }
 
