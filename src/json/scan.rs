@@ -72,7 +72,7 @@ pub fn level_array(scanner: impl Scanner, bytes: &[u8], at: usize, levels: &mut 
                 break next;
             }
             // OKX adds a zero and a number of orders, which is mostly one digit.
-            if let Some([b'"', b',', b'"', b'0', b'"', b',', b'"', b'0'..=b'9']) = chunk(bytes, end) {
+            if let Some([b'"', b',', b'"', b'0', b'"', b',', b'"', b'0'..=b'9', b'"']) = chunk(bytes, end) {
                 end += 8;
                 continue;
             }
