@@ -121,7 +121,7 @@ impl Trial<'_> {
         );
         for ((name, _), Timings { from_read, from_send }) in stacks.iter().zip(&timings) {
             let cells = [from_read, from_send]
-                .map(|it| [50.0, 99.0, 99.9].map(|at| format!("{:>9}", it.value_at_percentile(at))).concat());
+                .map(|it| [50.0, 99.0, 99.9].map(|at| format!(" {:>8}", it.value_at_percentile(at))).concat());
             println!("{name:<46}{}", cells.concat());
         }
 
