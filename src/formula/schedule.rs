@@ -5,6 +5,8 @@ use std::collections::HashMap;
 
 use super::steps::Batch;
 
+type Batches = Vec<Box<dyn Batch>>;
+
 /// Steps of one type.
 #[derive(Default)]
 struct Kind {
@@ -16,10 +18,7 @@ struct Kind {
 
 /// Takes each step as a batch of its own, and pairs of a step and one that must come after it. Gives the batches, and
 /// for each step its batch and its place there.
-pub fn schedule(
-    steps: Vec<Box<dyn Batch>>,
-    links: impl Iterator<Item = (usize, usize)>,
-) -> (Vec<Box<dyn Batch>>, Vec<(usize, usize)>) {
+pub fn schedule(steps: Batches, links: impl Iterator<Item = (usize, usize)>) -> (Batches, Vec<(usize, usize)>) {
     let (mut followers, mut awaited) = (vec![Vec::new(); steps.len()], vec![0; steps.len()]);
     for (earlier, later) in links {
         followers[earlier].push(later);
@@ -34,7 +33,7 @@ pub fn schedule(
         kind_of.push(number);
     }
 
-    let (mut batches, mut places) = (Vec::<Box<dyn Batch>>::new(), vec![(0, 0); steps.len()]);
+    let (mut batches, mut places) = (Batches::new(), vec![(0, 0); steps.len()]);
     let mut steps: Vec<_> = steps.into_iter().map(Some).collect();
     while let Some(kind) = readiest(&kinds) {
         let (batch, mut place) = (batches.len(), 0);

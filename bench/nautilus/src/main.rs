@@ -1,4 +1,6 @@
 //! `bars`: tickwell's nine bar types against nine of nautilus's aggregators, on the trades of one instrument.
+//!
+//! `cargo run --release --manifest-path bench/nautilus/Cargo.toml [CAPTURE]`
 
 #[expect(dead_code, reason = "it is shared with the other benchmarks")]
 #[path = "../../src/input.rs"]
@@ -39,7 +41,6 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("bench/nautilus is in the checkout")
 }
 
-/// The one argument, if any, is a capture.
 fn main() -> anyhow::Result<()> {
     let trades = first_instruments_trades(&Input::binance(std::env::args_os().nth(1).map(PathBuf::from).as_deref())?)?;
     let bars = DEFAULTS.split("[[feature]]").next().unwrap_or_default();
