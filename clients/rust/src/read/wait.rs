@@ -1,7 +1,7 @@
 //! Waiting for something to read.
 
+use std::thread;
 use std::time::Duration;
-use std::{hint, thread};
 
 use super::WriterState;
 use super::watch::FolderFile;
@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::sys;
 
 /// Looks between two readings of the clock: some tens of microseconds.
-const SPINS: u32 = 2048;
+const SPINS: u32 = 16_384;
 const FIRST_SLEEP_NS: u64 = 16_000;
 const LONGEST_SLEEP_NS: u64 = 1_000_000;
 /// A killed writer wakes no one, so a blocked reader looks this often. A failure is repeated no more often.
@@ -82,10 +82,8 @@ pub fn wait(source: &mut impl Source, how: Wait, timeout: Duration) -> Result<Wa
     }
 }
 
+/// Without a pause between looks, which would delay the one that finds the row.
 #[inline]
 fn spin(source: &mut impl Source) -> bool {
-    (0..SPINS).any(|_| {
-        hint::spin_loop();
-        source.is_ready()
-    })
+    (0..SPINS).any(|_| source.is_ready())
 }

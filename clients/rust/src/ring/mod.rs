@@ -94,6 +94,8 @@ impl<W: Word> Ring<'_, W> {
     #[inline]
     pub fn fetch(&self, sequence: u64, row: &mut [u64]) -> Fetch {
         let slot = self.log_slot(sequence);
+        // Asks for the slot's second cache line along with the first, so that the two misses overlap.
+        std::hint::black_box(slot.get(8).map(|word| word.load(Relaxed)));
         let mut stamp = acquire(&slot[0]);
         if stamp < whole(sequence) {
             return Fetch::NotYet;
