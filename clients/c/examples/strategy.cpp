@@ -32,6 +32,7 @@ static void follow(const tickwell::Tables &tables, const std::string &symbol) {
             std::cerr << tickwell_message() << '\n';
             if (status == TICKWELL_WRITER_DEAD) return;
             quote = {};
+            bought = 0;
         }
     }
 }

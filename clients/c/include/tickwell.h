@@ -197,7 +197,7 @@ enum tickwell_status tickwell_reader_next(struct tickwell_reader *reader,
                                           uint32_t how,
                                           int64_t timeout_ns);
 
-// Copies the instrument's current row, unless it has none or its writer is dead or hung.
+// Copies the instrument's current row, unless it has none, its writer is dead or hung, or a reload is under way.
 enum tickwell_status tickwell_reader_latest(struct tickwell_reader *reader,
                                             uint64_t instrument,
                                             void *row,

@@ -22,7 +22,9 @@ using Timeout = std::chrono::nanoseconds;
 inline constexpr Timeout forever{TICKWELL_FOREVER};
 
 struct Error : std::runtime_error {
-    Error() : std::runtime_error(tickwell_message()) {}
+    explicit Error(tickwell_status cause = TICKWELL_ERROR) : std::runtime_error(tickwell_message()), status(cause) {}
+    // TICKWELL_ERROR, or the notice that a look-up met.
+    tickwell_status status;
 };
 
 namespace detail {
@@ -32,9 +34,9 @@ inline tickwell_status check(tickwell_status status) {
     return status;
 }
 
-// For a look-up, which has no other way to say that the writer is dead or hung.
+// For a look-up, which has no other way to say that the writer is dead or hung, or the table is being replaced.
 inline bool found(tickwell_status status) {
-    if (status != TICKWELL_OK && status != TICKWELL_EMPTY) throw Error();
+    if (status != TICKWELL_OK && status != TICKWELL_EMPTY) throw Error(status);
     return status == TICKWELL_OK;
 }
 
@@ -113,7 +115,7 @@ template <class Row> class Reader : public detail::Source<tickwell_reader, tickw
     [[nodiscard]] tickwell_status read_chunk(Row *rows, size_t capacity, size_t &count) {
         return detail::check(tickwell_reader_read_chunk(get(), rows, sizeof *rows, capacity, &count));
     }
-    // Throws if the writer is dead or hung.
+    // Throws if the writer is dead or hung, and with the status TICKWELL_RESTARTED while a reload replaces the table.
     std::optional<Row> latest(uint64_t instrument) { return look_up(tickwell_reader_latest, instrument); }
     std::optional<Row> last_known(uint64_t instrument) { return look_up(tickwell_reader_last_known, instrument); }
     uint64_t sequence(uint8_t shard = 0) const {

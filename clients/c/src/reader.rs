@@ -157,7 +157,7 @@ unsafe fn look_up(how: LookUp, reader: Option<&mut Reader>, instrument: u64, row
     })
 }
 
-/// Copies the instrument's current row, unless it has none or its writer is dead or hung.
+/// Copies the instrument's current row, unless it has none, its writer is dead or hung, or a reload is under way.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwell_reader_latest(
     reader: Option<&mut Reader>,

@@ -90,6 +90,8 @@ impl From<Error> for Status {
         match error {
             Error::WriterDead { .. } => Self::TickwellWriterDead,
             Error::WriterHung { .. } => Self::TickwellWriterHung,
+            Error::Replaced { .. } => Self::TickwellRestarted,
+            Error::SchemaChanged { .. } => Self::TickwellSchemaChanged,
             _ => Self::TickwellError,
         }
         .saying(error)
@@ -136,6 +138,13 @@ pub fn close<T>(handle: T) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_look_up_that_meets_a_new_generation_gives_a_notice() {
+        assert_eq!(Status::from(Error::Replaced { path: "a".into() }), Status::TickwellRestarted);
+        let changed = Error::SchemaChanged { path: "a".into(), new_run: false };
+        assert_eq!(Status::from(changed), Status::TickwellSchemaChanged);
+    }
 
     #[test]
     fn a_panic_becomes_an_error() {

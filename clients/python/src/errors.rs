@@ -22,27 +22,37 @@ pub trait OrRaise<T> {
 
 impl<T> OrRaise<T> for Result<T, Error> {
     fn or_raise(self) -> PyResult<T> {
-        self.map_err(|error| {
-            let message = error.to_string();
-            match error {
-                // The number picks the subclass, such as `PermissionError`.
-                Error::Io { cause, .. } => PyOSError::new_err((cause.raw_os_error(), message)),
-                Error::Foreign { .. } | Error::Version { .. } | Error::Truncated { .. } | Error::Corrupt { .. } => {
-                    class::BadFile::new_err(message)
-                }
-                Error::NoTables { .. }
-                | Error::NoSuchTable { .. }
-                | Error::NoSuchInstrument { .. }
-                | Error::Column { .. } => class::NotFound::new_err(message),
-                Error::BadName { .. }
-                | Error::BadStart { .. }
-                | Error::BadFollower { .. }
-                | Error::AmbiguousInstrument { .. } => PyValueError::new_err(message),
-                Error::WriterDead { .. } => WriterDead::new_err(message),
-                Error::WriterHung { .. } => WriterHung::new_err(message),
-                _ => class::Error::new_err(message),
-            }
-        })
+        self.map_err(exception)
+    }
+}
+
+fn exception(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        // The number picks the subclass, such as `PermissionError`.
+        Error::Io { cause, .. } => PyOSError::new_err((cause.raw_os_error(), message)),
+        Error::Foreign { .. } | Error::Version { .. } | Error::Truncated { .. } | Error::Corrupt { .. } => {
+            class::BadFile::new_err(message)
+        }
+        Error::NoTables { .. } | Error::NoSuchTable { .. } | Error::NoSuchInstrument { .. } | Error::Column { .. } => {
+            class::NotFound::new_err(message)
+        }
+        Error::BadName { .. }
+        | Error::BadStart { .. }
+        | Error::BadFollower { .. }
+        | Error::AmbiguousInstrument { .. } => PyValueError::new_err(message),
+        Error::WriterDead { .. } => WriterDead::new_err(message),
+        Error::WriterHung { .. } => WriterHung::new_err(message),
+        _ => class::Error::new_err(message),
+    }
+}
+
+/// A look-up meets a new generation of `table` before the log does.
+pub fn of_look_up(error: Error, table: &str) -> PyErr {
+    match error {
+        Error::Replaced { .. } => restarted(table, Restart::default()),
+        Error::SchemaChanged { new_run, .. } => restarted(table, Restart { new_run, new_columns: true }),
+        other => exception(other),
     }
 }
 

@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use pyo3::prelude::*;
-use tickwell_tables::{Poll, Start};
+use tickwell_tables::Start;
 
-use crate::errors::{OrRaise, row_or_notice};
+use crate::errors::{OrRaise, of_look_up, row_or_notice};
 use crate::rows::{Rows, Shaper};
 use crate::source::{Shared, Wait};
 use crate::tables::Tables;
@@ -34,39 +33,18 @@ pub struct Origin {
 pub struct Opened {
     pub table: String,
     pub shaper: Shaper,
-    pub history: History,
 }
 
 impl Selection {
     pub fn open(self, tables: &Tables, origin: &Origin) -> PyResult<(tickwell_tables::Reader, Opened)> {
         let start = origin.time_ns.map(Start::Time).or(origin.sequence.map(Start::Sequence));
         let start = start.unwrap_or(if origin.is_newest { Start::Newest } else { Start::Oldest });
-        let open = |start| tables.0.reader(&self.table, start).or_raise();
-        let has_history = start == Start::Oldest && origin.position.is_empty();
-        let ends = if has_history { open(Start::Newest)?.sequences().collect() } else { BTreeMap::new() };
-        let mut reader = open(start)?;
+        let mut reader = tables.0.reader(&self.table, start).or_raise()?;
         origin.position.iter().try_for_each(|(&shard, &sequence)| reader.seek(shard, sequence)).or_raise()?;
         reader.only(&self.instruments);
         self.columns.map(|columns| reader.select(&columns)).transpose().or_raise()?;
-        let history =
-            reader.sequences().filter_map(|(shard, first)| Some((shard, first..*ends.get(&shard)?))).collect();
         let shaper = Shaper::new(&tables.0, reader.schema())?;
-        Ok((reader, Opened { table: self.table, shaper, history: History(history) }))
-    }
-}
-
-/// For a start at the oldest row: by shard, the rows from before the opening, until one of them is read.
-///
-/// The oldest row of a full log is the next to go, so it often has by the first read. That is a later start, not a gap.
-pub struct History(BTreeMap<u8, Range<u64>>);
-
-impl History {
-    /// Whether the rows that `reader` has just missed were only such.
-    pub fn excuses(&mut self, reader: &tickwell_tables::Reader, missed: u64) -> bool {
-        reader.sequences().any(|(shard, next)| {
-            let unread = self.0.get_mut(&shard).filter(|it| it.start.saturating_add(missed) == next && next <= it.end);
-            unread.map(|unread| unread.start = next).is_some()
-        })
+        Ok((reader, Opened { table: self.table, shaper }))
     }
 }
 
@@ -113,14 +91,8 @@ impl State {
     }
 
     fn take(&mut self, buffer: &mut [u64]) -> PyResult<usize> {
-        loop {
-            match self.reader.read_chunk(buffer).or_raise()? {
-                Poll::Missed(count) if self.opened.history.excuses(&self.reader, count) => {}
-                polled => {
-                    return Ok(row_or_notice(polled, &self.opened.table, self.reader.last_restart())?.unwrap_or(0));
-                }
-            }
-        }
+        let polled = self.reader.read_chunk(buffer).or_raise()?;
+        Ok(row_or_notice(polled, &self.opened.table, self.reader.last_restart())?.unwrap_or(0))
     }
 }
 
@@ -144,7 +116,7 @@ impl Reader {
     fn latest(&self, py: Python, instrument: u64, however_old: bool) -> PyResult<Rows> {
         self.0.with(py, |State { reader, opened, .. }| {
             let row = if however_old { reader.last_known(instrument) } else { reader.latest(instrument) };
-            let words = row.or_raise()?.unwrap_or_default().to_vec();
+            let words = row.map_err(|error| of_look_up(error, &opened.table))?.unwrap_or_default().to_vec();
             Ok(opened.shaper.rows(reader.schema(), words))
         })
     }

@@ -103,3 +103,20 @@ def test_the_latest_row_is_current_only_while_the_writer_beats(site: Site) -> No
             list(reader)
         assert not tables.safe_to_act("ETHUSDT") and tables.why_unsafe("ETHUSDT") == f"the writer is {state}"
         assert present(reader.last_known("ETHUSDT"))["valid"]
+
+
+def test_a_look_up_says_that_the_columns_have_changed_until_the_reader_has_caught_up(site: Site) -> None:
+    reader = site.publish(Capture("BTCUSDT"), "[book]\nlevels = 2").open(BOOKS, start="newest")
+    site.publish(Capture("BTCUSDT"), "[book]\nlevels = 3")
+    for call in (lambda: reader.last_known("BTCUSDT"), reader.read):
+        with pytest.raises(tickwell.SchemaChanged) as raised:
+            call()
+        assert (raised.value.table, raised.value.new_run) == (BOOKS, True)
+    assert present(reader.last_known("BTCUSDT"))["bid_price"].shape == (3,)
+
+
+def test_a_follower_gives_a_second_replay_of_the_same_capture(site: Site) -> None:
+    capture = Capture("BTCUSDT").buys(3)
+    follower = site.publish(capture).follow([QUOTES, TRADES], on_notice=lambda _: None)
+    site.publish(capture)
+    assert [len(message.rows[TRADES]) for message in iter(follower.poll, None)] == [0, 1, 1, 1]

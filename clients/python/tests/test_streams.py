@@ -22,11 +22,13 @@ def test_a_follower_names_the_table_that_restarted_or_overran(site: Site) -> Non
     notices: list[tickwell.Notice] = []
     follower = site.publish(Capture("BTCUSDT")).follow([QUOTES, TRADES], on_notice=notices.append)
     site.publish(Capture("BTCUSDT").buys(70), "[tables]\nrows = 64")
-    assert sum(len(message.rows[TRADES]) for message in iter(follower.poll, None)) == 64
+    assert sum(len(message.rows[TRADES]) for message in iter(follower.poll, None)) == 63
     assert list(map(str, notices)) == [
         "cdm_quotes was made anew by a restart",
         "cdm_trade_enriched was made anew by a restart",
-        "missed 6 rows of cdm_trade_enriched",
+        # Six were overwritten. The seventh's message, and the first quote's, may have been among theirs.
+        "missed 7 rows of cdm_trade_enriched",
+        "missed 1 rows of cdm_quotes",
     ]
 
 

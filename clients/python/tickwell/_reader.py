@@ -36,7 +36,7 @@ class Reader(Stream[np.void]):
         return Stream(lambda: Chunk(self._native.read(max_rows)) or None, self._waiter)
 
     def latest(self, symbol: Symbol) -> np.void | None:
-        """The instrument's current row, if it has one. Raises `WriterDown` rather than give an old one."""
+        """The instrument's current row, if it has one. Raises `WriterDown` or `Restarted` rather than give an old one."""
         return _only_row(self._native.latest(self._ids.one(symbol), however_old=False))
 
     def last_known(self, symbol: Symbol) -> np.void | None:

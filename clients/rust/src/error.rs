@@ -31,7 +31,7 @@ pub enum Error {
     #[error("cannot bind the column `{column}` of {path}: {reason}")]
     Column { path: PathBuf, column: String, reason: String },
     #[error("cannot read the latest row of {path}: its columns have changed; poll until `Restarted`")]
-    SchemaChanged { path: PathBuf },
+    SchemaChanged { path: PathBuf, new_run: bool },
     #[error("cannot read the latest row of {path}: its writer is dead")]
     WriterDead { path: PathBuf },
     #[error("cannot read the latest row of {path}: its writer is hung")]

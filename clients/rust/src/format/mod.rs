@@ -53,8 +53,10 @@ pub fn fnv1a(bytes: impl Iterator<Item = u8>) -> u64 {
 pub mod shard_word {
     /// `CLOCK_MONOTONIC` in nanoseconds; 0 after a clean stop.
     pub const HEARTBEAT: usize = 16;
-    /// The last `event_id` whose rows are all visible.
+    /// The last `event_id` of this run whose rows are all visible, or 0.
     pub const VISIBLE: usize = 32;
+    /// The last `VISIBLE` of an earlier run, kept so that a run without events does not lose it.
+    pub const PREVIOUS: usize = 33;
 }
 
 /// The changing words of a table's file.

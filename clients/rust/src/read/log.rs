@@ -6,14 +6,15 @@ use std::path::Path;
 
 use super::cursor::{Cursor, Filter};
 use super::wait::Source;
-use super::watch::{FolderFile, Scan, Watch};
+use super::watch::{FolderFile, Watch};
 use super::{TableFile, WriterState};
 use crate::error::{Error, Result};
 use crate::ring::Fetch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
-    /// At the oldest row that the log still holds.
+    /// At the oldest row that the log still holds. Rows from before the opening that are overwritten before their
+    /// shard has given any only make the start later.
     Oldest,
     /// With the rows published from now on.
     Newest,
@@ -77,9 +78,8 @@ pub struct Log {
     /// The cursor to try first, so that a busy shard starves no other.
     turn: usize,
     departures: HashMap<u8, Departure>,
-    /// Rows of generations that the reader never saw.
-    unreported: u64,
-    absent: bool,
+    /// Whether a cursor has [`Cursor::unreported`] rows.
+    has_unreported: bool,
 }
 
 impl Log {
@@ -98,19 +98,21 @@ impl Log {
             last_restart: Restart::default(),
             turn: 0,
             departures: HashMap::new(),
-            unreported: 0,
-            absent: false,
+            has_unreported: false,
         };
-        for index in 0..log.cursors.len() {
-            let cursor @ Cursor { file, .. } = &log.cursors[index];
-            let sequence = match start {
-                Start::Oldest => file.position(file.ring().oldest()),
-                Start::Newest => file.position(file.ring().rows_written()),
-                Start::Sequence(sequence) => sequence,
-                Start::Time(time) => cursor.sequence_at(time),
-            };
-            log.seek(file.shard, sequence)?;
+        for cursor in &mut log.cursors {
+            let (oldest, end) = (cursor.file.ring().oldest(), cursor.file.ring().rows_written());
+            match start {
+                Start::Oldest => (cursor.next, cursor.history_end) = (oldest, end),
+                Start::Newest => cursor.next = end,
+                Start::Sequence(sequence) => cursor.seek(sequence)?,
+                Start::Time(time) => {
+                    cursor.seek(cursor.sequence_at(time))?;
+                    cursor.not_before = Some(time);
+                }
+            }
         }
+        log.note_unreported();
         Ok(log)
     }
 
@@ -121,8 +123,15 @@ impl Log {
                 reason: format!("there is no shard {shard}"),
             });
         };
-        self.unreported = self.unreported.saturating_add(self.cursors[index].seek(sequence)?);
+        self.cursors[index].seek(sequence)?;
+        // A reader that resumes wants to hear of every loss, also in a shard that it did not know.
+        self.cursors.iter_mut().for_each(|cursor| cursor.history_end = 0);
+        self.note_unreported();
         Ok(())
+    }
+
+    fn note_unreported(&mut self) {
+        self.has_unreported = self.cursors.iter().any(|cursor| cursor.unreported > 0);
     }
 
     pub fn cursor_of(&self, shard: u8) -> Option<usize> {
@@ -144,12 +153,15 @@ impl Log {
         }
         for _ in 0..self.cursors.len() {
             let index = self.take_turn();
-            match self.cursors[index].poll(&self.filter, &mut self.row)? {
-                Poll::Empty => {}
-                found => return Ok(found),
+            loop {
+                match self.cursors[index].poll(&self.filter, &mut self.row)? {
+                    Poll::Empty => break,
+                    Poll::Missed(0) => {}
+                    found => return Ok(found),
+                }
             }
         }
-        self.idle().map(|()| Poll::Empty)
+        self.watch.idle().map(|()| Poll::Empty)
     }
 
     /// Copies a further row if there is one, and leaves all else for `poll` to say.
@@ -159,7 +171,9 @@ impl Log {
             let index = self.take_turn();
             let cursor = &mut self.cursors[index];
             let copied = cursor.peek(&self.filter, &mut self.row) == Fetch::Copied;
-            cursor.next += u64::from(copied);
+            if copied {
+                cursor.advance();
+            }
             copied
         })
     }
@@ -171,13 +185,6 @@ impl Log {
         index
     }
 
-    /// What is left to do when there are no rows.
-    #[inline]
-    pub fn idle(&mut self) -> Result<()> {
-        self.watch.reattach_if_due()?;
-        if self.absent { Err(self.watch.no_such_table()) } else { Ok(()) }
-    }
-
     /// Follows changes to the table's files. It gives no row.
     #[inline]
     pub fn settle(&mut self) -> Result<Poll<()>> {
@@ -186,12 +193,12 @@ impl Log {
 
     #[inline]
     pub fn is_unsettled(&self) -> bool {
-        self.watch.has_changed() || self.successors.is_some() || self.unreported > 0
+        self.watch.has_changed() || self.successors.is_some() || self.has_unreported
     }
 
     #[cold]
     fn follow_change(&mut self) -> Result<Poll<()>> {
-        if self.unreported == 0 {
+        if !self.has_unreported {
             if self.successors.is_none() && self.watch.has_changed() {
                 self.find_successors()?;
             }
@@ -203,7 +210,9 @@ impl Log {
                 return Ok(Poll::Restarted);
             }
         }
-        Ok(match mem::take(&mut self.unreported) {
+        self.has_unreported = false;
+        let counts = self.cursors.iter_mut().map(|cursor| mem::take(&mut cursor.unreported));
+        Ok(match counts.fold(0, u64::saturating_add) {
             0 => Poll::Empty,
             count => Poll::Missed(count),
         })
@@ -220,9 +229,7 @@ impl Log {
     }
 
     fn find_successors(&mut self) -> Result<()> {
-        let scan = self.watch.scan()?;
-        self.absent = matches!(scan, Scan::Absent);
-        if let Scan::Files(mut files) = scan {
+        if let Some(mut files) = self.watch.scan()? {
             files.retain(|file| {
                 self.departures.get(&file.shard).is_none_or(|left| left.generation != file.generation())
             });
@@ -234,9 +241,12 @@ impl Log {
     /// Returns whether any file was left behind. A shard that only joins the others is no restart.
     fn move_to(&mut self, mut files: Vec<TableFile>) -> bool {
         let mut restarted = false;
-        for Cursor { file, next, .. } in self.cursors.extract_if(.., |cursor| !cursor.is_among(&files)) {
+        // Once any shard has reached the starting time, the reading has begun.
+        let not_before = self.cursors.iter().map(|cursor| cursor.not_before).min().flatten();
+        for cursor in self.cursors.extract_if(.., |cursor| !cursor.is_among(&files)) {
+            let file = &cursor.file;
             self.departures
-                .insert(file.shard, Departure { generation: file.generation(), position: file.position(next) });
+                .insert(file.shard, Departure { generation: file.generation(), position: cursor.sequence() });
             self.last_restart = Restart {
                 new_run: file.description.run != files[0].description.run,
                 new_columns: file.schema() != files[0].schema(),
@@ -245,11 +255,14 @@ impl Log {
         }
         files.retain(|file| self.cursors.iter().all(|cursor| cursor.file.generation() != file.generation()));
         for file in files {
-            if let Some(left) = self.departures.get(&file.shard) {
-                self.unreported = self.unreported.saturating_add(file.position(0).saturating_sub(left.position));
+            let mut cursor = Cursor::new(file);
+            if let Some(left) = self.departures.get(&cursor.file.shard) {
+                cursor.unreported = cursor.file.position(0).saturating_sub(left.position);
             }
-            self.cursors.push(Cursor::new(file));
+            cursor.not_before = not_before;
+            self.cursors.push(cursor);
         }
+        self.note_unreported();
         self.row.resize(self.file().schema().row_words, 0);
         restarted
     }
@@ -262,7 +275,7 @@ impl Source for Log {
     }
 
     fn writer(&mut self) -> Result<WriterState> {
-        self.watch.reattach_if_due()?;
+        self.watch.idle()?;
         Ok(self.cursors.iter_mut().map(|cursor| cursor.pulse.state()).fold(WriterState::Alive, Ord::max))
     }
 

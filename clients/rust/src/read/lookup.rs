@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::liveness::Pulse;
-use super::watch::{Scan, Watch};
+use super::watch::Watch;
 use super::{TableFile, WriterState};
 use crate::error::{Error, Result};
 use crate::format::state;
@@ -53,13 +53,12 @@ pub struct Lookup {
     shards: Vec<Shard>,
     places: BTreeMap<u64, Place>,
     row: Vec<u64>,
-    absent: bool,
 }
 
 impl Lookup {
     pub fn open(dir: &Path, table: &str) -> Result<Self> {
         let (watch, files) = Watch::open(dir, table)?;
-        let mut lookup = Self { watch, shards: Vec::new(), places: BTreeMap::new(), row: Vec::new(), absent: false };
+        let mut lookup = Self { watch, shards: Vec::new(), places: BTreeMap::new(), row: Vec::new() };
         lookup.move_to(files);
         Ok(lookup)
     }
@@ -112,14 +111,12 @@ impl Lookup {
 
     /// Moves to the newest generation. It is an error if there is none.
     pub fn refresh(&mut self) -> Result<()> {
-        if self.watch.has_changed() {
-            let scan = self.watch.scan()?;
-            self.absent = matches!(scan, Scan::Absent);
-            if let Scan::Files(files) = scan {
-                self.move_to(files);
-            }
+        if self.watch.has_changed()
+            && let Some(files) = self.watch.scan()?
+        {
+            self.move_to(files);
         }
-        if self.absent {
+        if self.watch.is_absent() {
             self.watch.reattach_if_due()?;
             return Err(self.watch.no_such_table());
         }

@@ -86,9 +86,9 @@ impl Reader {
         self.log.last_restart
     }
 
-    /// Each shard, with the sequence number of its next row.
+    /// Each shard, with the sequence number of its first row that has been neither given nor reported as missed.
     pub fn sequences(&self) -> impl Iterator<Item = (u8, u64)> {
-        self.log.cursors.iter().map(|cursor| (cursor.file.shard, cursor.file.position(cursor.next)))
+        self.log.cursors.iter().map(|cursor| (cursor.file.shard, cursor.sequence()))
     }
 
     /// Goes on from one of [`Reader::sequences`]. Rows that the log has lost since are reported as missed.
@@ -148,7 +148,8 @@ impl Reader {
         }
         let generations = Some((file.generation(), self.log.file().generation()));
         if self.same_schema != generations && file.schema() != self.log.file().schema() {
-            return Err(Error::SchemaChanged { path: file.path.clone() });
+            let new_run = file.description.run != self.log.file().description.run;
+            return Err(Error::SchemaChanged { path: file.path.clone(), new_run });
         }
         self.same_schema = generations;
         Ok(Some(row))

@@ -215,7 +215,7 @@ impl Source for View {
     }
 
     fn writer(&mut self) -> Result<WriterState> {
-        self.lookup.watch.reattach_if_due()?;
+        self.lookup.watch.idle()?;
         Ok(self.lookup.writer())
     }
 

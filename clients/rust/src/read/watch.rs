@@ -60,22 +60,14 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
-/// The outcome of looking at the folder again.
-pub enum Scan {
-    /// Never empty.
-    Files(Vec<TableFile>),
-    /// The writer is starting, and may yet create the table.
-    NotYet,
-    /// The writer has started without the table.
-    Absent,
-}
-
 pub struct Watch {
     dir: PathBuf,
     table: String,
     folder: FolderFile,
     /// The folder's count of changes before the last scan that succeeded.
     scanned: Option<u64>,
+    /// Whether that scan found that the writer has started without the table, rather than being yet to create it.
+    is_absent: bool,
     next_reattach_ns: u64,
 }
 
@@ -84,11 +76,17 @@ impl Watch {
     pub fn open(dir: &Path, table: &str) -> Result<(Self, Vec<TableFile>)> {
         names::check_table_name(dir, table)?;
         let folder = FolderFile::open(dir)?;
-        let mut watch =
-            Self { dir: dir.to_owned(), table: table.to_owned(), folder, scanned: None, next_reattach_ns: 0 };
+        let mut watch = Self {
+            dir: dir.to_owned(),
+            table: table.to_owned(),
+            folder,
+            scanned: None,
+            is_absent: false,
+            next_reattach_ns: 0,
+        };
         match watch.scan()? {
-            Scan::Files(files) => Ok((watch, files)),
-            Scan::NotYet | Scan::Absent => Err(watch.no_such_table()),
+            Some(files) => Ok((watch, files)),
+            None => Err(watch.no_such_table()),
         }
     }
 
@@ -109,17 +107,26 @@ impl Watch {
         self.scanned != Some(self.folder.changes())
     }
 
-    pub fn scan(&mut self) -> Result<Scan> {
+    /// The table's files, if it has any.
+    pub fn scan(&mut self) -> Result<Option<Vec<TableFile>>> {
         // Both are read before the listing, so that a change during it leads to another.
         let changes = self.folder.changes();
         let ready = self.folder.mapping.load(folder_word::READY) != 0;
         let files = if_present(TableFile::open_current(&self.dir, &self.table))?;
         self.scanned = Some(changes);
-        Ok(match files {
-            Some(files) if !files.is_empty() => Scan::Files(files),
-            Some(_) if ready => Scan::Absent,
-            _ => Scan::NotYet,
-        })
+        self.is_absent = ready && files.as_ref().is_some_and(Vec::is_empty);
+        Ok(files.filter(|files| !files.is_empty()))
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.is_absent
+    }
+
+    /// What is left to do when there is nothing to read. It is an error if the table is gone.
+    #[inline]
+    pub fn idle(&mut self) -> Result<()> {
+        self.reattach_if_due()?;
+        if self.is_absent && !self.has_changed() { Err(self.no_such_table()) } else { Ok(()) }
     }
 
     /// Moves to a folder that has taken the place of the watched one, whose writer cannot reach the old file.

@@ -11,7 +11,6 @@ use crate::sys::{self, Lock, Mapping};
 /// A shard's sign of life. Once it is dropped, readers take the shard's tables for dead.
 pub struct ShardWriter {
     mapping: Mapping,
-    previous_event_id: u64,
     alive: Option<Lock>,
     _lease: Arc<Lease>,
 }
@@ -21,19 +20,22 @@ impl ShardWriter {
         let path = name.path(dir);
         let draft = Draft::create(dir, name)?;
         let previous = Opened::open(&path, Role::Shard).and_then(|old| old.map());
-        let previous_event_id = previous.map_or(0, |old| old.load(shard_word::VISIBLE));
+        let previous_event_id = previous.map_or(0, |old| match old.load(shard_word::VISIBLE) {
+            0 => old.load(shard_word::PREVIOUS),
+            visible => visible,
+        });
         let mapping = draft.fill(bytemuck::bytes_of(&Preamble::new(Role::Shard, run)), PAGE_BYTES as u64)?;
         let lock = Lock::try_take(&draft.file).during("lock", &path)?.ok_or(Error::InUse { path })?;
-        let writer = Self { mapping, previous_event_id, alive: Some(lock), _lease: lease };
-        // Carried over, so that a run without events does not lose the number.
-        writer.set_visible(previous_event_id);
+        // Not in `VISIBLE`, as this run's ids may be lower: a replay keeps those of its recording.
+        mapping.store(shard_word::PREVIOUS, previous_event_id);
+        let writer = Self { mapping, alive: Some(lock), _lease: lease };
         writer.beat();
         Ok((writer, draft))
     }
 
     /// The last visible event of an earlier run, or 0. A run that was killed may have published rows of later ones.
     pub fn previous_event_id(&self) -> u64 {
-        self.previous_event_id
+        self.mapping.load(shard_word::PREVIOUS)
     }
 
     /// Says that all rows of the events up to `event_id` are published.

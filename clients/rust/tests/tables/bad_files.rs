@@ -38,7 +38,7 @@ impl Remains {
     }
 
     fn read(&self) -> Result<Reader> {
-        Tables::open(self.dir.path())?.reader(TABLE, Start::Oldest)
+        Tables::open(self.dir.path())?.reader(TABLE, Start::Sequence(0))
     }
 }
 

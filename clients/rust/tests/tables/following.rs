@@ -93,7 +93,7 @@ fn an_overrun_and_a_message_that_died_with_its_writer_are_missed() {
     shard.begin(4, &[1, 1]);
     drop(shard);
     Shard::new(&Folder::claim(dir.path()).unwrap(), 0, 2).message(9, &[0, 1]);
-    let expected = "a-missed-1 a2 2. a3 3. a-restarted b-missed-2 b-restarted a9 b9 9.";
+    let expected = "a-missed-2 a3 3. a-restarted b-missed-2 b-restarted a9 b9 9.";
     assert_eq!(steps(&mut follower), expected);
 }
 
@@ -137,4 +137,106 @@ fn messages_are_whole_while_the_writer_races_the_follower() {
         }
     }
     writer.join().unwrap();
+}
+
+#[test]
+fn a_later_run_with_lower_ids_is_given_whole_and_after_the_earlier() {
+    let dir = tempdir().unwrap();
+    let start = || Shard::new(&Folder::claim(dir.path()).unwrap(), 0, 8);
+    let mut shard = start();
+    shard.message(5, &[0, 1]);
+    let mut follower = follow(dir.path(), Start::Newest);
+    shard.message(6, &[1]);
+    drop(shard);
+    let mut shard = start();
+    shard.message(1, &[0, 1]);
+    shard.begin(2, &[0]);
+    assert_eq!(steps(&mut follower), "a-restarted b6 6. b-restarted a1 b1 1.");
+    shard.message(2, &[1]);
+    assert_eq!(steps(&mut follower), "a2 b2 2.");
+}
+
+#[test]
+fn a_new_run_has_nothing_visible_before_its_first_message() {
+    let dir = tempdir().unwrap();
+    let start = || Shard::new(&Folder::claim(dir.path()).unwrap(), 0, 8);
+    start().message(5, &[0]);
+    let mut shard = start();
+    let mut follower = follow(dir.path(), Start::Newest);
+    shard.begin(1, &[0]);
+    assert_eq!(steps(&mut follower), "");
+    shard.message(1, &[1]);
+    assert_eq!(steps(&mut follower), "a1 b1 1.");
+}
+
+#[test]
+fn rows_of_no_message_are_given_between_messages() {
+    let dir = tempdir().unwrap();
+    let mut shard = Shard::new(&Folder::claim(dir.path()).unwrap(), 0, 8);
+    shard.begin(0, &[0]);
+    let mut follower = follow(dir.path(), Start::Newest);
+    shard.message(1, &[1, 1]);
+    assert!(matches!(follower.poll().unwrap(), Step::Row { table: 1, .. }));
+    shard.begin(0, &[0]);
+    assert_eq!(steps(&mut follower), "b1 1. a0 0.");
+}
+
+#[test]
+fn messages_that_one_table_has_lost_are_missed_in_the_others() {
+    let dir = tempdir().unwrap();
+    let mut shard = Shard::new(&Folder::claim(dir.path()).unwrap(), 0, 4);
+    let (mut idle, mut midway) = (follow(dir.path(), Start::Newest), follow(dir.path(), Start::Newest));
+    shard.message(1, &[0, 0, 1]);
+    assert!(matches!(midway.poll().unwrap(), Step::Row { table: 0, .. }));
+    shard.message(2, &[0, 0, 0, 1]);
+    shard.message(3, &[0, 0, 1]);
+    assert_eq!(steps(&mut idle), "a-missed-5 b-missed-2 a3 a3 b3 3.");
+    assert_eq!(steps(&mut midway), "a-missed-4 b-missed-2 a3 a3 b3 3.");
+}
+
+#[test]
+fn lost_history_makes_the_start_later_only_until_a_message_is_given() {
+    let dir = tempdir().unwrap();
+    let mut shard = Shard::new(&Folder::claim(dir.path()).unwrap(), 0, 4);
+    shard.message(1, &[1]);
+    shard.message(2, &[0, 0, 1]);
+    shard.message(3, &[0, 0, 1]);
+    let (mut idle, mut begun) = (follow(dir.path(), Start::Oldest), follow(dir.path(), Start::Oldest));
+    assert!(matches!(begun.poll().unwrap(), Step::Row { table: 1, .. }));
+    assert_eq!(begun.poll().unwrap(), Step::MessageEnd { event_id: 1 });
+    shard.message(4, &[0]);
+    assert_eq!(steps(&mut idle), "a3 a3 b3 3. a4 4.");
+    assert_eq!(steps(&mut begun), "a-missed-2 b-missed-1 a3 a3 b3 3. a4 4.");
+}
+
+#[test]
+fn waiting_between_polls_starves_no_shard() {
+    let dir = tempdir().unwrap();
+    let folder = Folder::claim(dir.path()).unwrap();
+    let [mut first, mut second] = [0, 1].map(|number| Shard::new(&folder, number, 8));
+    let mut follower = follow(dir.path(), Start::Newest);
+    (1..=2).for_each(|event_id| first.message(event_id, &[0]));
+    (101..=102).for_each(|event_id| second.message(event_id, &[0]));
+    let mut ended = Vec::new();
+    while follower.wait(Wait::Spin, Duration::ZERO).unwrap() == Waited::Ready {
+        if let Step::MessageEnd { event_id } = follower.poll().unwrap() {
+            ended.push(event_id);
+        }
+    }
+    assert_eq!(ended, [101, 1, 102, 2]);
+}
+
+#[test]
+fn messages_of_a_generation_that_was_never_seen_are_missed_in_the_other_tables() {
+    let dir = tempdir().unwrap();
+    let folder = Folder::claim(dir.path()).unwrap();
+    let mut shard = Shard::new(&folder, 0, 8);
+    let mut follower = follow(dir.path(), Start::Newest);
+    for event_id in 1..=2 {
+        let (next, file) = folder.prepare("b", 0, &Header::schema(), 8, 0).unwrap();
+        drop(shard.tables[1].switch_to(next));
+        folder.publish([file]).unwrap();
+        shard.message(event_id, &[0, 1]);
+    }
+    assert_eq!(steps(&mut follower), "b-restarted b-missed-1 a-missed-1 a2 b2 2.");
 }

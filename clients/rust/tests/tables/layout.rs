@@ -37,7 +37,7 @@ fn the_files_are_as_documented() {
     }
     assert_eq!(words(&folder, 128), [run + 3, 1], "changes, ready");
     assert_ne!(words(&shard, 128), [0], "heartbeat");
-    assert_eq!(words(&shard, 256), [77], "visible");
+    assert_eq!(words(&shard, 256), [77, 0], "visible, previous");
 
     assert_eq!(words(&table, 24), [run + 1, 9, 4, 2], "generation, rows before, log rows, instruments");
     assert_eq!(halves(&table, 56), [15, 20], "row words, columns");

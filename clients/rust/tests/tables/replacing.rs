@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::tempdir;
 use tickwell_tables::Poll::{Restarted, Row};
 use tickwell_tables::rows::Quote;
-use tickwell_tables::{Error, Restart, Row as _, Start, Tables};
+use tickwell_tables::{Error, Restart, Row as _, Start, Tables, Wait};
 
 use crate::support::*;
 
@@ -53,6 +53,7 @@ fn a_removed_table_is_read_to_its_end() {
     let dir = tempdir().unwrap();
     let mut server = Server::start(dir.path(), 2, 4);
     let mut reader = reader(dir.path(), Start::Newest);
+    let mut view = Tables::open(dir.path()).unwrap().view(TABLE).unwrap();
     server.publish(1, [1]);
     assert!(matches!(server.folder.remove_table(TABLE), Err(Error::InUse { .. })));
     server.tables.clear();
@@ -60,4 +61,7 @@ fn a_removed_table_is_read_to_its_end() {
     assert!(Tables::open(dir.path()).unwrap().names().unwrap().is_empty());
     assert_eq!(poll(&mut reader), Row(1));
     assert_fails(reader.poll(), "the table `quotes`: there is none");
+    assert_fails(reader.wait(Wait::Block, PATIENCE), "the table `quotes`: there is none");
+    assert_fails(view.poll().map(drop), "the table `quotes`: there is none");
+    assert_fails(view.wait(Wait::Block, PATIENCE), "the table `quotes`: there is none");
 }

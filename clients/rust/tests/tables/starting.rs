@@ -1,5 +1,5 @@
 use tempfile::tempdir;
-use tickwell_tables::Poll::{Missed, Row};
+use tickwell_tables::Poll::{Missed, Restarted, Row};
 use tickwell_tables::{Start, Tables};
 
 use crate::support::*;
@@ -46,4 +46,46 @@ fn a_time_starts_at_the_first_row_received_then_or_later() {
     assert_eq!(from(9), [Row(6)]);
     assert_eq!(from(8), [Row(4), Row(4), Row(6)]);
     assert_eq!(from(6), [Missed(2), Row(3), Row(4), Row(4), Row(6)], "a lost row may have had that time too");
+}
+
+#[test]
+fn a_time_to_come_is_waited_for_also_over_a_restart() {
+    let dir = tempdir().unwrap();
+    let mut server = Server::start(dir.path(), 1, 8);
+    let mut reader = reader(dir.path(), Start::Time(10));
+    server.publish(0, [1, 2]);
+    assert_eq!(drain(&mut reader), []);
+    drop(server);
+    Server::start(dir.path(), 1, 8).publish(0, [4, 5, 3]);
+    assert_eq!(drain(&mut reader), [Restarted, Row(5), Row(3)]);
+}
+
+#[test]
+fn only_history_of_a_shard_that_has_given_no_row_goes_unreported() {
+    let dir = tempdir().unwrap();
+    let mut server = Server::start(dir.path(), 2, 2);
+    server.publish(0, 0..2);
+    server.publish(1, 100..102);
+    let (mut prompt, mut tardy) = (reader(dir.path(), Start::Oldest), reader(dir.path(), Start::Oldest));
+    assert_eq!(poll(&mut prompt), Row(0));
+    server.publish(0, 2..4);
+    server.publish(1, [102]);
+    assert_eq!(drain(&mut prompt), [Row(101), Missed(1), Row(102), Row(2), Row(3)]);
+    server.publish(0, [4]);
+    assert_eq!(drain(&mut tardy), [Missed(3), Row(101), Row(3), Row(102), Row(4)]);
+}
+
+#[test]
+fn a_saved_position_does_not_step_over_a_loss_that_is_yet_to_be_reported() {
+    let dir = tempdir().unwrap();
+    Server::start(dir.path(), 1, 4).publish(0, [0]);
+    let mut running = reader(dir.path(), Start::Newest);
+    Server::start(dir.path(), 1, 4).publish(0, 1..4);
+    Server::start(dir.path(), 1, 4).publish(0, [4]);
+    assert_eq!(poll(&mut running), Restarted);
+    for mut reader in [running, reader(dir.path(), Start::Sequence(1))] {
+        assert_eq!(reader.sequences().collect::<Vec<_>>(), [(0, 1)]);
+        assert_eq!(poll(&mut reader), Missed(3));
+        assert_eq!(reader.sequences().collect::<Vec<_>>(), [(0, 4)]);
+    }
 }
