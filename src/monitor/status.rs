@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use tickwell_tables::rows::{self, Instrument, InstrumentStatus, Quote, flags};
-use tickwell_tables::{Result, Start, Tables, TypedReader, WriterState};
+use tickwell_tables::rows::{self, Instrument, InstrumentStatus, Quote};
+use tickwell_tables::{Result, Start, Tables, TypedReader, Unsafe, WriterState};
 
 use super::monotonic_time;
 use super::rounds::RoundReader;
@@ -68,19 +68,16 @@ impl Condition {
         !matches!(self, Self::Safe | Self::Paused | Self::Halted | Self::Frozen)
     }
 
-    fn of_running(listing: &Instrument, status: Option<InstrumentStatus>) -> Self {
-        match (listing.state.as_str(), status) {
+    fn of_running(listing: &Instrument, safety: Result<(), Unsafe>, status: Option<InstrumentStatus>) -> Self {
+        match (listing.state.as_str(), safety) {
             (Listing::UNLISTED, _) => Self::Unlisted,
             (Listing::HALTED, _) => Self::Halted,
-            // The venue as a whole has stopped.
-            (Listing::TRADING, Some(status)) if status.trading == 0 => Self::Halted,
-            (Listing::TRADING, Some(status)) if status.header.valid == 1 => {
-                if status.header.has(flags::LAGGING) {
-                    Self::Lagging
-                } else {
-                    Self::Safe
-                }
-            }
+            (Listing::TRADING, Ok(())) => Self::Safe,
+            (Listing::TRADING, Err(Unsafe::WriterDead | Unsafe::WriterHung)) => Self::Frozen,
+            (Listing::TRADING, Err(Unsafe::Lagging)) => Self::Lagging,
+            // The venue as a whole has stopped, which also excuses an invalid book.
+            (Listing::TRADING, Err(Unsafe::NotTrading)) => Self::Halted,
+            (Listing::TRADING, _) if status.is_some_and(|status| status.trading == 0) => Self::Halted,
             (Listing::TRADING, _) => Self::BookInvalid,
             _ => Self::Undescribed,
         }
@@ -125,7 +122,7 @@ impl Watcher {
             let condition = match member {
                 _ if writer != WriterState::Alive => Condition::Frozen,
                 Some(FeedMember { paused: 1, .. }) => Condition::Paused,
-                _ => Condition::of_running(&listing, self.statuses.last_known(id)?),
+                _ => Condition::of_running(&listing, self.tables.safe_to_act(id), self.statuses.last_known(id)?),
             };
             if let Some(member) = member {
                 let new = FeedState { member, instruments: 0, safe: 0 };
