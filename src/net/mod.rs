@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use client::{Client, host_of, read_certificates};
 pub use connection::Connection;
-pub use frames::Incoming;
+pub use frames::{Deframer, Incoming};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {

@@ -2,12 +2,14 @@
 //!
 //! Tests hold the appliance to what this module says happened, so it shares no decoding or book code with it.
 //! A source (`market`, `playback`) publishes to the `hub`, which queues frames for the connections in `net`.
+//! An `exchange` joins the same parts without sockets.
 //! Only `venue` knows what any of that looks like on the wire.
 
 mod book;
 mod catalog;
 mod decimal;
 mod event;
+mod exchange;
 mod faults;
 mod hub;
 mod market;
@@ -26,11 +28,14 @@ use std::time::Duration;
 
 pub use book::Top;
 pub use catalog::ServedFeed;
+pub use exchange::Exchange;
 pub use faults::Fault;
 pub use hub::Stats;
+pub use market::Scale;
 pub use record::write_capture;
 pub use server::Server;
 pub use truth::{TrueFunding, TrueLiquidation, TrueTrade, Truth};
+pub use venue::Response;
 
 #[derive(Clone, Debug)]
 pub enum Source {

@@ -14,7 +14,7 @@ use super::market::LiveMarket;
 use super::net::{Listener, Service, tls};
 use super::playback::Playback;
 use super::source::{Player, wall_clock};
-use super::{Options, Source};
+use super::{Options, Scale, Source};
 
 /// A running exchange. Dropping it closes every connection and joins its threads.
 pub struct Server {
@@ -35,7 +35,7 @@ impl Server {
 
         let (player, catalog, seed): (Arc<dyn Player>, _, _) = match source {
             Source::Synthetic(synthetic) => {
-                let (market, catalog) = LiveMarket::open(&synthetic, wait_for_subscribers, wall_clock())?;
+                let (market, catalog) = LiveMarket::open(&synthetic, Scale::Real, wait_for_subscribers, wall_clock())?;
                 (Arc::new(market), catalog, synthetic.seed)
             }
             Source::Capture(path) => {

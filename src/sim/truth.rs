@@ -16,6 +16,9 @@ pub struct Truth {
     pub trades: Vec<TrueTrade>,
     /// Binance's `aggTrade` and OKX's `trades`, under the venue's id for each.
     pub aggregates: Vec<TrueTrade>,
+    /// The venue's time of each of those, by id. A live server has others, as it follows the wall clock.
+    pub trade_times: BTreeMap<u64, i64>,
+    pub aggregate_times: BTreeMap<u64, i64>,
     /// Stored at each update id that changed it. That is Binance's `u`, OKX's `seqId` and Bybit's `seq`.
     /// Coinbase and Kraken do not send it: see `published_tops`.
     pub tops: BTreeMap<u64, Top>,
@@ -66,14 +69,27 @@ impl Truth {
         tops
     }
 
+    /// Leaves out the trades that `Fault::ZeroTrade` has replaced, as [`Stats`](super::Stats) lists them.
+    pub fn forget_trades(&mut self, ids: &[u64]) {
+        for trades in [&mut self.trades, &mut self.aggregates] {
+            trades.retain(|trade| !ids.contains(&trade.id));
+        }
+    }
+
     pub(super) fn note(&mut self, profile: &Profile, channel: &Channel, event: &Event) {
         let trade = |trade: &Trade| {
             let (price, size) = profile.in_base((trade.price, trade.size));
             TrueTrade { id: trade.id, price, size, bought: trade.bought }
         };
         match *event {
-            Event::Fills(ref fills) => self.trades.extend(fills.iter().map(trade)),
-            Event::Aggregate(ref aggregate) => self.aggregates.push(trade(aggregate)),
+            Event::Fills(ref fills) => {
+                self.trades.extend(fills.iter().map(trade));
+                self.trade_times.extend(fills.iter().map(|fill| (fill.id, fill.time)));
+            }
+            Event::Aggregate(ref aggregate) => {
+                self.aggregates.push(trade(aggregate));
+                self.aggregate_times.insert(aggregate.id, aggregate.time);
+            }
             Event::Delta(ref delta) if *channel == Channel::Depth(profile.habits.depths[0].levels) => {
                 self.published.push(delta.last_id);
             }

@@ -1,8 +1,8 @@
 //! Gives a client's session its turn, on connecting, on a command and on a timer, and carries out what it decides.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::stats::keep;
+use super::stats::{keep, since_epoch};
 use super::switchboard::{Client, ClientId, Listener, Switchboard};
 use crate::sim::event::Topic;
 use crate::sim::faults::{Fault, SNAPSHOT_DELAY};
@@ -19,34 +19,36 @@ fn after(now: i64, wait: Duration) -> i64 {
 }
 
 impl Switchboard {
-    pub fn join(&mut self, mut client: Client, now: i64) -> ClientId {
+    pub fn join(&mut self, mut client: Client) -> ClientId {
+        let now = self.now;
         self.stats.connections += 1;
         let (id, habits) = (self.stats.connections, client.dialect.habits());
-        self.meters.charge(client.dialect.venue(), habits.connection_limit, 1, &mut self.stats);
+        self.meters.charge(client.dialect.venue(), habits.connection_limit, 1, now, &mut self.stats);
         client.next_beat = after(now, BEAT);
         client.subscribe_by = habits.subscribe_within.map(|wait| after(now, wait));
         self.clients.insert(id, client);
-        self.converse(id, now, |session, turn| session.welcome(turn));
+        self.converse(id, |session, turn| session.welcome(turn));
         id
     }
 
-    pub fn command(&mut self, id: ClientId, text: &str, now: i64) {
-        let is_request = self.converse(id, now, |session, turn| session.command(text, turn));
+    pub fn command(&mut self, id: ClientId, text: &str) {
+        let is_request = self.converse(id, |session, turn| session.command(text, turn));
         let Some(client) = self.clients.get_mut(&id).filter(|client| !client.frozen) else { return };
         let (venue, habits) = (client.dialect.venue(), client.dialect.habits());
         client.quiet_beats = 0;
         if is_request {
             client.subscribe_by = None;
-            keep(&mut self.stats.subscriptions, (Instant::now(), text.to_owned()));
+            keep(&mut self.stats.subscriptions, (since_epoch(self.now), text.to_owned()));
             if let Some(limit) = habits.request_limit {
                 let meters = if habits.limits_requests_by_address { &mut self.meters } else { &mut client.meters };
-                meters.charge(venue, limit, 1, &mut self.stats);
+                meters.charge(venue, limit, 1, self.now, &mut self.stats);
             }
         }
     }
 
     /// Does what has fallen due. Returns why the connection has to close, if it has.
-    pub fn tick(&mut self, id: ClientId, now: i64) -> Option<&'static str> {
+    pub fn tick(&mut self, id: ClientId) -> Option<&'static str> {
+        let now = self.now;
         let client = self.responsive(id)?;
         if client.closes_at.is_some_and(|due| due <= now) {
             return Some("Going away");
@@ -62,20 +64,21 @@ impl Switchboard {
         if client.next_beat <= now {
             client.next_beat = after(now, BEAT);
             let was_quiet = client.quiet_beats > 0;
-            self.converse(id, now, |session, turn| session.beat(was_quiet, turn));
+            self.converse(id, |session, turn| session.beat(was_quiet, turn));
             self.clients.get_mut(&id)?.quiet_beats += 1;
         }
         for (_, name, topic) in late {
-            self.greet(id, &name, &topic, None, now);
+            self.greet(id, &name, &topic, None);
         }
         None
     }
 
     /// Returns whether the session took a subscribe or unsubscribe request.
-    fn converse(&mut self, id: ClientId, now: i64, speak: impl FnOnce(&mut dyn Session, &mut Turn)) -> bool {
+    fn converse(&mut self, id: ClientId, speak: impl FnOnce(&mut dyn Session, &mut Turn)) -> bool {
         if self.responsive(id).is_none() {
             return false;
         }
+        let now = self.stamp();
         let Some(Client { dialect, session, subscriptions, .. }) = self.clients.get_mut(&id) else { return false };
         let (dialect, catalog, last_fills) = (*dialect, &*self.catalog, &self.last_fills[..]);
         let outcome = Outcome::default();
@@ -92,10 +95,10 @@ impl Switchboard {
             match (fault, self.clients.get_mut(&id)) {
                 (Some(Fault::SnapshotNever), _) => {}
                 (Some(Fault::SnapshotLate), Some(client)) => {
-                    client.late_snapshots.push((after(now, SNAPSHOT_DELAY), name, topic));
+                    client.late_snapshots.push((after(self.now, SNAPSHOT_DELAY), name, topic));
                 }
                 _ if fault == Some(Fault::SnapshotBeforeAck) || dialect.habits().acknowledges_last => {
-                    self.greet(id, &name, &topic, fault, now);
+                    self.greet(id, &name, &topic, fault);
                 }
                 _ => greetings.push((name, topic, fault)),
             }
@@ -106,7 +109,7 @@ impl Switchboard {
             }
         }
         for (name, topic, fault) in greetings {
-            self.greet(id, &name, &topic, fault, now);
+            self.greet(id, &name, &topic, fault);
         }
         is_request
     }

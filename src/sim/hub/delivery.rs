@@ -76,14 +76,8 @@ impl Switchboard {
     }
 
     /// Tells a subscriber how things stand, so that the messages which follow chain from it.
-    pub(super) fn greet(
-        &mut self,
-        id: ClientId,
-        name: &str,
-        topic: &Topic,
-        fault: Option<Fault>,
-        now: i64,
-    ) -> Option<()> {
+    pub(super) fn greet(&mut self, id: ClientId, name: &str, topic: &Topic, fault: Option<Fault>) -> Option<()> {
+        let now = self.stamp();
         let is_theirs = |listener: &&mut Listener| listener.client == id && listener.name == name && !listener.muted;
         let listener = self.listeners.get_mut(topic)?.iter_mut().find(is_theirs)?;
         // The source may have taken a step that it has yet to publish.

@@ -2,14 +2,16 @@
 
 mod conversation;
 mod delivery;
+mod requests;
 mod stats;
 mod switchboard;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use delivery::Message;
+pub use requests::{BookRequest, Handshake, Reply};
 pub use stats::Stats;
 pub use switchboard::{Client, ClientId, Switchboard};
 
@@ -17,8 +19,8 @@ use super::catalog::Catalog;
 use super::event::Channel;
 use super::faults::Fault;
 use super::source::{Player, wall_clock};
-use super::venue::{Dialect, Query};
-use stats::keep;
+use super::venue::{Dialect, Target};
+use stats::{keep, since_epoch};
 use switchboard::BACKLOG_BYTES;
 
 /// A source that never sleeps hands its frames over this often.
@@ -100,7 +102,9 @@ impl Hub {
     }
 
     fn lock(&self) -> Guard<'_> {
-        self.state.lock().expect(POISONED)
+        let mut state = self.state.lock().expect(POISONED);
+        state.board.now = wall_clock();
+        state
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -165,13 +169,13 @@ impl Hub {
     pub fn join(&self, client: Client, peer: SocketAddr) -> ClientId {
         self.change(|state| {
             keep(&mut state.board.stats.peers, peer);
-            state.board.join(client, wall_clock())
+            state.board.join(client)
         })
     }
 
     /// Does what has fallen due. Returns why the connection has to close, if it has.
     pub fn tick(&self, client: ClientId) -> Option<&'static str> {
-        self.lock().board.tick(client, wall_clock())
+        self.lock().board.tick(client)
     }
 
     pub fn leave(&self, client: ClientId) {
@@ -179,7 +183,7 @@ impl Hub {
     }
 
     pub fn command(&self, client: ClientId, text: &str) {
-        self.change(|state| state.board.command(client, text, wall_clock()));
+        self.change(|state| state.board.command(client, text));
     }
 
     /// Queues whole frames behind those already published.
@@ -208,26 +212,21 @@ impl Hub {
         self.lock().board.stats.pongs += 1;
     }
 
-    /// Uses up the first of these faults that is armed.
-    pub fn take_fault(&self, among: &[Fault]) -> Option<Fault> {
-        self.lock().board.take_fault(|fault| among.contains(&fault))
-    }
-
     pub fn blame(&self, dialect: &dyn Dialect, violation: &str) {
         self.lock().board.stats.blame(dialect.venue(), violation);
     }
 
-    /// Counts a REST request against the venue's budget.
-    pub fn charge(&self, dialect: &dyn Dialect, query: &Query) {
-        if let Some((limit, cost)) = dialect.cost(query) {
-            let board = &mut self.lock().board;
-            board.meters.charge(dialect.venue(), limit, cost, &mut board.stats);
-        }
+    pub fn handshake(&self, target: &Target) -> Handshake {
+        self.lock().board.handshake(target)
+    }
+
+    pub fn request(&self, target: &Target, is_get: bool, retry_after: u32) -> Reply {
+        self.lock().board.request(target, is_get, retry_after)
     }
 
     pub fn log_request(&self, peer: SocketAddr, target: &str, status: u16) {
-        let stats = &mut self.lock().board.stats;
-        keep(&mut stats.rest_peers, peer);
-        keep(&mut stats.requests, (Instant::now(), target.to_owned(), status));
+        let board = &mut self.lock().board;
+        keep(&mut board.stats.rest_peers, peer);
+        keep(&mut board.stats.requests, (since_epoch(board.now), target.to_owned(), status));
     }
 }

@@ -9,7 +9,7 @@ use super::stats::{Meters, Stats};
 use crate::sim::catalog::Catalog;
 use crate::sim::event::{Channel, Topic};
 use crate::sim::faults::{self, Fault};
-use crate::sim::source::{Player, wall_clock};
+use crate::sim::source::Player;
 use crate::sim::tape::TapeQuery;
 use crate::sim::venue::{Dialect, Session, Subscriptions};
 
@@ -100,6 +100,10 @@ pub struct Switchboard {
     pub(super) text: String,
     armed: Vec<Fault>,
     pub stats: Stats,
+    /// Set by its owner before each call, in nanoseconds since the epoch.
+    pub now: i64,
+    /// How far ahead of that the times in messages are.
+    pub clock_error: i64,
 }
 
 pub fn wake(waker: &Waker) {
@@ -121,7 +125,14 @@ impl Switchboard {
             text: String::new(),
             armed: Vec::new(),
             stats: Stats::default(),
+            now: 0,
+            clock_error: 0,
         }
+    }
+
+    /// The time that a message of now carries.
+    pub fn stamp(&self) -> i64 {
+        self.now + self.clock_error
     }
 
     pub fn leave(&mut self, id: ClientId) {
@@ -162,7 +173,11 @@ impl Switchboard {
         self.strike();
     }
 
-    pub fn take_fault(&mut self, fits: impl Fn(Fault) -> bool) -> Option<Fault> {
+    pub fn disarm(&mut self) {
+        self.armed.clear();
+    }
+
+    pub(super) fn take_fault(&mut self, fits: impl Fn(Fault) -> bool) -> Option<Fault> {
         let index = self.armed.iter().position(|&fault| fits(fault))?;
         self.stats.faults += 1;
         Some(self.armed.remove(index))
@@ -193,7 +208,7 @@ impl Switchboard {
                 self.clients.values_mut().for_each(|client| client.frozen = true);
             }
             Fault::DisconnectOne => oldest.into_iter().for_each(|id| self.leave(id)),
-            Fault::ShutdownNotice => self.announce_shutdown(wall_clock()),
+            Fault::ShutdownNotice => self.announce_shutdown(),
             Fault::MuteData => self.mute(|_| true),
             Fault::MuteTrades => self.mute(Channel::is_trades),
             Fault::Delist => {
@@ -204,11 +219,11 @@ impl Switchboard {
         }
     }
 
-    fn announce_shutdown(&mut self, now: i64) {
-        let shutdown = now + SHUTDOWN_WARNING_NS;
+    fn announce_shutdown(&mut self) {
+        let (shutdown, stamp) = (self.now + SHUTDOWN_WARNING_NS, self.stamp());
         for client in self.clients.values_mut().filter(|client| !client.frozen) {
             let closes_at = *client.closes_at.insert(client.closes_at.map_or(shutdown, |due| due.min(shutdown)));
-            if let Some(mut notice) = client.session.shutdown_notice(now, closes_at) {
+            if let Some(mut notice) = client.session.shutdown_notice(stamp, closes_at) {
                 client.say(&mut notice, None);
             }
         }

@@ -121,7 +121,9 @@ impl Engine {
                 None => {}
             }
         }
-        if let Some(mut history) = self.history.take() {
+        let is_near_top =
+            |_: &mut _| self.book.levels(side).take(Top::LEVELS).any(|it| (it.0 - price) * side.outward() >= 0);
+        if let Some(mut history) = self.history.take_if(is_near_top) {
             let top = self.top();
             if history.values().next_back() != Some(&top) {
                 history.insert(self.update_id, top);

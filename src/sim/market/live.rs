@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::engine::UNSEEN_UPDATES;
-use super::{Instrument, Market};
+use super::{Instrument, Market, Scale};
 use crate::sim::Synthetic;
 use crate::sim::catalog::Catalog;
 use crate::sim::event::{Channel, Event, Snapshot, Topic, Trade};
@@ -19,8 +19,13 @@ pub struct LiveMarket {
 }
 
 impl LiveMarket {
-    pub fn open(synthetic: &Synthetic, wait_for_subscribers: bool, now: i64) -> anyhow::Result<(Self, Catalog)> {
-        let (market, catalog) = Market::open(synthetic, now)?;
+    pub fn open(
+        synthetic: &Synthetic,
+        scale: Scale,
+        wait_for_subscribers: bool,
+        now: i64,
+    ) -> anyhow::Result<(Self, Catalog)> {
+        let (market, catalog) = Market::open(synthetic, scale, now)?;
         Ok((Self { market: Mutex::new(market), wait_for_subscribers, opened: now }, catalog))
     }
 

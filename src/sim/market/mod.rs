@@ -15,7 +15,7 @@ use std::collections::BinaryHeap;
 use anyhow::{anyhow, ensure};
 
 pub use live::LiveMarket;
-pub use profile::Profile;
+pub use profile::{Profile, Scale};
 
 use super::catalog::{Catalog, Listing};
 use super::event::{Channel, Event};
@@ -51,7 +51,7 @@ pub struct Market {
 }
 
 impl Market {
-    pub fn open(synthetic: &Synthetic, now: i64) -> anyhow::Result<(Self, Catalog)> {
+    pub fn open(synthetic: &Synthetic, scale: Scale, now: i64) -> anyhow::Result<(Self, Catalog)> {
         ensure!(!synthetic.markets.is_empty(), "a synthetic market needs at least one instrument");
         let end = synthetic.duration.and_then(|duration| duration.as_nanos().try_into().ok()).unwrap_or(i64::MAX);
         let mut market = Self { instruments: Vec::new(), agenda: BinaryHeap::new(), end, steps: 0 };
@@ -60,7 +60,7 @@ impl Market {
             let dialect = venue::dialect(venue).map_err(|cause| anyhow!(cause))?;
             let terms = dialect.terms(symbol).map_err(|cause| anyhow!(cause))?;
             ensure!(catalog.find(dialect, symbol).is_none(), "the market {venue}:{symbol} is given twice");
-            let profile = Profile::new(synthetic.seed, dialect, symbol, &terms);
+            let profile = Profile::new(synthetic.seed, scale, dialect, symbol, &terms);
             let mut listing = Listing::new(dialect, symbol, terms, (profile.tick, profile.lot));
             listing.channels.extend(profile.channels());
             let index = catalog.add(listing);
@@ -93,6 +93,13 @@ impl Market {
             self.schedule(index);
         }
         Some((index, events))
+    }
+
+    /// Ends it at this market time, which no step that is still to be taken may precede.
+    pub fn close(&mut self, end: i64) {
+        self.end = end;
+        self.agenda.clear();
+        (0..self.instruments.len()).for_each(|index| self.schedule(index));
     }
 
     pub fn engine(&mut self, index: usize) -> &mut Engine {

@@ -8,9 +8,20 @@ use crate::sim::decimal::Decimal;
 use crate::sim::event::{Channel, Level};
 use crate::sim::venue::{Contract, Dialect, Habits, Kind, Terms};
 
+const MINIATURE_ACTIONS_PER_SECOND: f64 = 6.0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    /// Books as deep and as busy as a real venue's.
+    Real,
+    /// Books of some 150 levels a side that change and trade a few times a second, so that a minute costs little.
+    Miniature,
+}
+
 #[derive(Clone, Copy)]
 pub struct Profile {
     pub seed: u64,
+    pub scale: Scale,
     pub habits: &'static Habits,
     pub is_perpetual: bool,
     contract: Option<Contract>,
@@ -24,7 +35,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(market_seed: u64, dialect: &dyn Dialect, symbol: &str, terms: &Terms) -> Self {
+    pub fn new(market_seed: u64, scale: Scale, dialect: &dyn Dialect, symbol: &str, terms: &Terms) -> Self {
         let habits = dialect.habits();
         let step = |spot: (u128, usize), derivative| {
             let (units, places) = if terms.kind == Kind::Spot { spot } else { derivative };
@@ -47,7 +58,19 @@ impl Profile {
         let seed = mix(mix(market_seed, dialect.venue()), symbol);
         let (contract, is_perpetual) = (terms.contract, terms.kind == Kind::Perpetual);
         let lot = contract.map_or(lot, |contract| contract.lot).padded(habits.size_places);
-        Self { seed, habits, is_perpetual, contract, tick, lot, opening_price, order_notional, actions_per_second }
+        let actions_per_second = if scale == Scale::Real { actions_per_second } else { MINIATURE_ACTIONS_PER_SECOND };
+        Self {
+            seed,
+            scale,
+            habits,
+            is_perpetual,
+            contract,
+            tick,
+            lot,
+            opening_price,
+            order_notional,
+            actions_per_second,
+        }
     }
 
     pub fn channels(&self) -> impl Iterator<Item = Channel> {

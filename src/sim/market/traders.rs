@@ -2,11 +2,12 @@
 //! Prices are counted in ticks and sizes in lots.
 
 use std::f64::consts::TAU;
+use std::ops::RangeInclusive;
 
 use fastrand::Rng;
 
 use super::engine::Engine;
-use super::profile::Profile;
+use super::profile::{Profile, Scale};
 use crate::sim::book::{Book, Side};
 
 /// The deviation of the fair price over a second, as a share of it.
@@ -25,8 +26,12 @@ const MOODS: [(f64, f64); 4] = [(0.2, 0.8), (0.8, 1.0), (1.5, 0.5), (6.0, 0.12)]
 /// Levels a side, beyond those that the deepest snapshot shows.
 const HIDDEN_LEVELS: usize = 1000;
 
+/// Levels a side, which keep clear of the depths that venues offer, so that each window is always full or never.
+const MINIATURE_LEVELS: RangeInclusive<usize> = 140..=160;
+
 pub struct Traders {
     rng: Rng,
+    scale: Scale,
     actions_per_second: f64,
     opening_price: f64,
     fair_price: f64,
@@ -44,12 +49,16 @@ impl Traders {
         let opening_price = (profile.opening_price / profile.tick.to_f64()).round();
         let mut traders = Self {
             rng: Rng::with_seed(profile.seed),
+            scale: profile.scale,
             actions_per_second: profile.actions_per_second,
             opening_price,
             fair_price: opening_price,
             spacing: ((opening_price * SPACING) as i64).max(1),
             median_lots: profile.order_notional / profile.opening_price / profile.base_per_lot(),
-            depth: profile.habits.snapshot_limit + HIDDEN_LEVELS,
+            depth: match profile.scale {
+                Scale::Real => profile.habits.snapshot_limit + HIDDEN_LEVELS,
+                Scale::Miniature => *MINIATURE_LEVELS.start(),
+            },
             pace: 1.0,
             mood_ends: 0,
             next_action: 0,
@@ -78,12 +87,21 @@ impl Traders {
     pub fn act(&mut self, engine: &mut Engine) {
         self.move_fair_price();
         let side = if self.rng.bool() { Side::Bid } else { Side::Ask };
-        match self.rng.u8(..100) {
-            0..2 => self.trade(engine, side),
-            2..22 => self.work_the_top(engine, side),
+        match (self.scale, self.rng.u8(..100)) {
+            (Scale::Real, 0..2) | (Scale::Miniature, 0..20) => self.trade(engine, side),
+            (Scale::Real, 2..22) | (Scale::Miniature, 20..60) => self.work_the_top(engine, side),
             _ => self.work_the_depth(engine, side),
         }
-        self.tend_far_end(engine, side);
+        match self.scale {
+            Scale::Real => {
+                self.tend_far_end(engine, side, self.depth - HIDDEN_LEVELS / 2..=self.depth + HIDDEN_LEVELS / 2);
+            }
+            Scale::Miniature => {
+                while [side, side.opposite()].into_iter().any(|side| self.tend_far_end(engine, side, MINIATURE_LEVELS))
+                {
+                }
+            }
+        }
         self.schedule();
     }
 
@@ -108,7 +126,9 @@ impl Traders {
         if lag > self.fair_price * TOLERANCE {
             // The fair price has passed the quote: it is picked off, or withdrawn in time.
             if self.rng.u8(..100) < 15 {
-                engine.take(threatened, 4 * self.size(), self.fair_price as i64);
+                let reach = if self.scale == Scale::Real { i64::MAX } else { 20 * self.spacing };
+                let limit = exposed + (self.fair_price as i64 - exposed).clamp(-reach, reach);
+                engine.take(threatened, 4 * self.size(), limit);
             } else {
                 engine.set(threatened, exposed, 0);
             }
@@ -136,17 +156,19 @@ impl Traders {
     }
 
     /// Holds the number of levels steady as the price eats into one side and leaves the other behind.
-    fn tend_far_end(&mut self, engine: &mut Engine, side: Side) {
-        let Some(worst) = engine.book().worst_price(side) else { return };
+    /// Says whether it has changed a level.
+    fn tend_far_end(&mut self, engine: &mut Engine, side: Side, levels: RangeInclusive<usize>) -> bool {
+        let Some(worst) = engine.book().worst_price(side) else { return false };
         let depth = engine.book().depth(side);
-        if depth > self.depth + HIDDEN_LEVELS / 2 {
+        if depth > *levels.end() {
             engine.set(side, worst, 0);
-        } else if depth < self.depth - HIDDEN_LEVELS / 2 {
+        } else if depth < *levels.start() {
             let beyond = worst + self.gap() * side.outward();
             if beyond > 0 {
                 engine.set(side, beyond, self.size());
             }
         }
+        engine.book().depth(side) != depth
     }
 
     fn schedule(&mut self) {

@@ -17,9 +17,10 @@ pub struct Window {
 }
 
 impl Window {
-    /// The book must always be deeper than a window that is not whole.
+    /// The book must always be deeper than the window, or never.
     pub fn new(book: &Book<i64>, side: Side, depth: usize) -> Self {
         let last = if depth == WHOLE_BOOK { None } else { book.levels(side).nth(depth - 1) };
+        let depth = if last.is_some() { depth } else { WHOLE_BOOK };
         Self { side, depth, edge: last.map_or(i64::MAX * side.outward(), |level| level.0), held: BTreeMap::new() }
     }
 

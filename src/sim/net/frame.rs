@@ -1,7 +1,7 @@
 //! WebSocket frames as a server writes them.
 
 use tungstenite::protocol::frame::FrameHeader;
-use tungstenite::protocol::frame::coding::{Data, OpCode};
+use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
 pub fn write(opcode: OpCode, is_final: bool, payload: &[u8], out: &mut Vec<u8>) {
     let header = FrameHeader { opcode, is_final, ..FrameHeader::default() };
@@ -11,6 +11,12 @@ pub fn write(opcode: OpCode, is_final: bool, payload: &[u8], out: &mut Vec<u8>) 
 
 pub fn write_text(text: &str, out: &mut Vec<u8>) {
     write(OpCode::Data(Data::Text), true, text.as_bytes(), out);
+}
+
+pub fn pong() -> Vec<u8> {
+    let mut frame = Vec::new();
+    write(OpCode::Control(Control::Pong), true, &[], &mut frame);
+    frame
 }
 
 /// The inverse of `write_text`, for any number of frames.

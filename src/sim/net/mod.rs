@@ -20,7 +20,6 @@ use mio::{Events, Interest, Poll, Token, Waker};
 
 use super::hub::Hub;
 use super::source::Player;
-use super::venue::{Dialect, Response};
 use transport::Transport;
 
 /// The pause after a failed `accept`, which lets other connections free what it lacked.
@@ -125,18 +124,11 @@ fn converse(socket: Arc<TcpStream>, service: &Service) -> anyhow::Result<()> {
     let mut transport = Transport::new(socket, service.tls.clone())?;
     let mut unread = Vec::new();
     while let Some(request) = http::read_request(&mut transport, &mut unread)? {
-        let open = |dialect: &'static dyn Dialect| Some((dialect, dialect.open(&request.target)?));
         let response = match &request.websocket_key {
             None => rest::answer(&request, peer, service),
-            Some(key) => match service.hub.catalog.dialects().find_map(open) {
-                Some((dialect, Ok(session))) => {
-                    return websocket::serve(transport, unread, key, dialect, session, service);
-                }
-                Some((dialect, Err(refusal))) => {
-                    service.hub.blame(dialect, &refusal.body);
-                    Some(refusal)
-                }
-                None => Some(Response::bare(404)),
+            Some(key) => match service.hub.handshake(&request.target) {
+                Ok((dialect, session)) => return websocket::serve(transport, unread, key, dialect, session, service),
+                Err(refusal) => Some(refusal),
             },
         };
         let Some(response) = response else { break };
