@@ -10,9 +10,10 @@ use crate::formula::{function_names, is_function, nearest};
 const MAX_BYTES: usize = 8192;
 
 /// The entries that formulas can call.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Callables(BTreeMap<String, Callable>);
 
+#[derive(Clone)]
 struct Callable {
     arguments: Vec<String>,
     /// Of a feature's arguments, where they are numbers.

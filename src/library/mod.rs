@@ -32,13 +32,14 @@ pub const FILES: [(&str, &str); 7] = embed!(
 /// The `input` of a feature that suits any bar table.
 pub const ANY_BARS: &str = "bars";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Library {
     pub features: Vec<Feature>,
     pub helpers: Vec<Helper>,
     pub callables: Callables,
 }
 
+#[derive(Clone)]
 pub struct Feature {
     pub name: String,
     /// What its column is called unless the configuration says: its name, unless its input has such a column.
@@ -55,6 +56,7 @@ pub struct Feature {
 }
 
 /// A part of formulas that is no feature by itself.
+#[derive(Clone)]
 pub struct Helper {
     pub name: String,
     pub arguments: Vec<String>,
@@ -62,6 +64,7 @@ pub struct Helper {
     pub formula: String,
 }
 
+#[derive(Clone)]
 pub struct Parameter {
     pub name: String,
     pub kind: Kind,
@@ -69,6 +72,7 @@ pub struct Parameter {
     pub default: Option<Setting>,
 }
 
+#[derive(Clone)]
 pub enum Kind {
     /// So many rows, or any duration.
     Window(RangeInclusive<usize>),

@@ -1,6 +1,7 @@
 //! Library files: the built-in ones, and those named by `library = [...]`.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use super::params::declaration;
 use super::trial::{self, INPUTS};
@@ -17,11 +18,15 @@ const MAX_FILES: usize = 64;
 const MAX_ENTRIES: usize = 4096;
 
 pub fn built_in() -> Library {
-    let mut library = Library::default();
-    for (name, text) in FILES {
-        add_file(&mut library, text, Path::new(name), None).expect("the built-in library is valid");
-    }
-    library
+    // Reading it is most of the work of reading a configuration.
+    static BUILT_IN: LazyLock<Library> = LazyLock::new(|| {
+        let mut library = Library::default();
+        for (name, text) in FILES {
+            add_file(&mut library, text, Path::new(name), None).expect("the built-in library is valid");
+        }
+        library
+    });
+    BUILT_IN.clone()
 }
 
 /// A fault in a file ends the reading, as every use of what it lacks would be reported too.
