@@ -69,6 +69,11 @@ impl Listings {
         std::mem::replace(&mut self.known, gathered) != self.known || !was_current
     }
 
+    /// Whether calls for it are worth making. A symbol that a reload has added is not on the list from before.
+    pub fn may_have(&self, symbol: &str) -> bool {
+        !self.is_current || self.has(symbol)
+    }
+
     /// Until the list is known, every symbol is taken to be on it.
     pub fn has(&self, symbol: &str) -> bool {
         self.known.as_ref().is_none_or(|known| known.contains_key(symbol))

@@ -18,8 +18,6 @@ const BUSY: u32 = 20;
 pub struct ChannelState {
     /// The newest first.
     carriers: [Option<u32>; MAX_CARRIERS],
-    /// An older carrier has been heard since the newest began.
-    pub overlapped: bool,
     /// It is subscribed to, so silence is worth an alarm.
     expected: bool,
     /// On the local clock.
@@ -39,8 +37,7 @@ impl ChannelState {
     }
 
     fn add(&mut self, connection: u32) {
-        self.overlapped = self.has(connection);
-        if !self.overlapped {
+        if !self.has(connection) {
             self.carriers.rotate_right(1);
             self.carriers[0] = Some(connection);
         }
@@ -63,11 +60,6 @@ impl ChannelState {
 
     pub fn has(&self, connection: u32) -> bool {
         self.carriers.contains(&Some(connection))
-    }
-
-    /// Whether a newer connection carries the channel too.
-    pub fn has_successor(&self, connection: u32) -> bool {
-        self.carriers[1..].contains(&Some(connection))
     }
 
     pub fn carriers(&self) -> impl Iterator<Item = u32> + use<> {

@@ -62,6 +62,11 @@ impl Quotes {
         }
     }
 
+    /// The id of the last quote, if that is so much older than `time` that every channel should have reached it.
+    pub fn id_long_before(&self, time: i64) -> Option<u64> {
+        (time > self.as_of + REORDER_LIMIT).then_some(self.update_id)
+    }
+
     /// The current top, unless a better level may be unknown.
     pub fn complete_top(&self) -> Option<Top> {
         self.current.filter(|_| self.complete)

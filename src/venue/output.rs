@@ -80,7 +80,11 @@ impl Output<'_> {
         slot
     }
 
-    fn describe(&mut self, slot: Slot, listing: Listing) {
+    fn describe(&mut self, slot: Slot, mut listing: Listing) {
+        // These are the venue's own words, and reach terminals.
+        for text in [&mut listing.base, &mut listing.quote, &mut listing.settlement] {
+            *text = text.replace(char::is_control, " ");
+        }
         let known = self.known(slot);
         known.contract_size = listing.contract_size.filter(|size| size.is_positive()).or(known.contract_size);
         self.message.events.push(Event::Listed(slot, Box::new(listing)));
@@ -137,6 +141,10 @@ impl Output<'_> {
 
     pub fn subscribed(&mut self, symbol: &str, channel: Channel) {
         let Some(slot) = self.slot(symbol.as_bytes()) else { return };
+        if channel == Channel::Depth {
+            // A reload may have changed the depth.
+            self.known(slot).window = None;
+        }
         if let Channel::Trades { aggregated } = channel {
             let known = self.known(slot);
             if aggregated == known.prefers_aggregated {

@@ -98,7 +98,8 @@ impl Supervisor {
             }
             Request::Snapshot(id) | Request::Resubscribe(id, _) | Request::Trades(id, _) => id,
         };
-        let Some(&place) = self.by_id.get(&id).filter(|&&place| self.listings.has(&self.instruments[place].symbol))
+        let Some(&place) =
+            self.by_id.get(&id).filter(|&&place| self.listings.may_have(&self.instruments[place].symbol))
         else {
             return;
         };
@@ -287,7 +288,7 @@ impl Supervisor {
             Job::Listings => self.listings.failed(now, &mut self.random),
             Job::Connect { socket } => self.sockets[socket].dial_failed(now, &mut self.random),
             Job::Snapshot { instrument, .. }
-                if !self.is_outdated(job) && self.listings.has(&self.instruments[instrument].symbol) =>
+                if !self.is_outdated(job) && self.listings.may_have(&self.instruments[instrument].symbol) =>
             {
                 self.want_snapshot(instrument, now, LONGEST_AFTER_FAILURE);
             }

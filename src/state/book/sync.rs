@@ -128,13 +128,19 @@ impl SyncedBook {
         (self.awaiting_snapshot, self.disconnected, self.queue) =
             (is_stale && self.in_stream, true, DeltaQueue::default());
         self.doubted |= is_stale && !self.in_stream;
-        // No delta has spoken against the snapshot, so the book may just be quiet.
-        self.shown.take_if(|_| is_stale && self.on_trial);
         self.invalidate();
     }
 
     pub fn invalidate(&mut self) {
         (self.valid, self.on_trial, self.behind) = (false, false, None);
+    }
+
+    /// Quotes have been published up to `update_id`, so an earlier snapshot is as doubtful as one before the last book.
+    pub fn quoted_up_to(&mut self, update_id: u64) {
+        let shown = self.shown.unwrap_or(self.position.stamp);
+        if self.in_stream && !self.valid && update_id > shown.update_id {
+            self.shown = Some(Stamp { update_id, ..shown });
+        }
     }
 
     /// Whether deltas are being applied.

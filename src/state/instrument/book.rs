@@ -1,8 +1,11 @@
 use super::Instrument;
-use crate::market::{Depth, EventKind, Request, Sequence};
+use crate::market::{Depth, EventKind, MILLISECOND, Request, Sequence};
 use crate::state::book::{BookRules, Break, SnapshotOutcome, Stamp, Update};
 use crate::state::emit::{Emit, When};
 use crate::state::quotes::{QuoteUpdate, Source};
+
+/// By how much the times of one book's messages may be out of order. Beyond it, the venue's clock has been set back.
+const TIMES_OUT_OF_ORDER: u64 = 100 * MILLISECOND as u64;
 
 impl Instrument {
     #[inline(always)]
@@ -14,7 +17,8 @@ impl Instrument {
             (Ok(true), Some(book)) => {
                 self.book_rows.changed(book, delta.sides, delta.stamp.update_id, when, rules, emit);
                 // Where a time stands in for the id, a small step back is no new start.
-                self.quote_from_book(when, delta.stamp.update_id < before && sequence != Sequence::Unnumbered, emit);
+                let slack = if sequence == Sequence::Unnumbered { TIMES_OUT_OF_ORDER } else { 0 };
+                self.quote_from_book(when, delta.stamp.update_id < before.saturating_sub(slack), emit);
             }
             (Ok(_), _) => self.check_behind(rules, emit),
             (Err(reason), _) => self.broke(reason, when, rules, emit),
@@ -37,6 +41,9 @@ impl Instrument {
         let (id, was_valid, before) = (snapshot.stamp.update_id, self.book.valid().is_some(), self.book.stamp());
         if !matches!(depth, Depth::CutAt(_)) {
             self.depth_channel.carried_by(snapshot.connection);
+        }
+        if let Some(quoted) = self.quotes.id_long_before(snapshot.stamp.as_of) {
+            self.book.quoted_up_to(quoted);
         }
         match self.book.snapshot(snapshot, sequence_id, depth, self.depth_channel.is_raced()) {
             SnapshotOutcome::Loaded(last_delta_time) => {

@@ -106,7 +106,7 @@ impl Instrument {
                 if self.aggregated_trades.replace(aggregated) == Some(!aggregated) {
                     self.bars.seal();
                 }
-                self.tape.subscribed();
+                self.trades_left(connection, emit);
             }
             Channel::Funding => self.funding_channel.subscribed(connection, now),
             Channel::Liquidations => {}
@@ -114,10 +114,7 @@ impl Instrument {
     }
 
     pub fn closed(&mut self, connection: u32, rules: &Rules, emit: &mut Emit) {
-        let overlapped = [&self.depth_channel, &self.quote_channel, &self.trade_channel].iter().any(|it| it.overlapped);
-        if self.trade_channel.has_successor(connection) && !overlapped {
-            self.tape.doubt_handover();
-        }
+        self.trades_left(connection, emit);
         if self.depth_channel.has(connection) {
             self.depth_lost(connection, true, &rules.book, emit);
         }

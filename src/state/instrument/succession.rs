@@ -63,7 +63,8 @@ impl Instrument {
         self.bars.restarted();
         if table == TRADES {
             let trade: &rows::Trade = &bytemuck::cast_slice(row)[0];
-            if !trade.header.has(flags::BACKFILLED) {
+            // Where the venue tells of trades that have not come, backfill can be ahead of the live ones.
+            if !trade.header.has(flags::BACKFILLED) || self.tape.is_before(trade.trade_id) {
                 self.tape.skip_past(trade.trade_id, trade.header.event_time);
                 // The trade before the next one is not the last that this state saw.
                 self.enricher = Default::default();

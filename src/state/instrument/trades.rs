@@ -13,19 +13,27 @@ impl Instrument {
             self.trade_channel.heard(emit.common.recv_time);
         }
         let is_raced = self.trade_channel.is_raced();
-        self.take_trade(trade, is_raced, emit);
+        let succession = match trade.ids_used {
+            0 => self.tape.unnumbered.admit(trade, connection, true, emit),
+            _ => self.tape.admit(trade, is_raced, emit),
+        };
+        self.take_trade(trade, succession, emit);
         self.release_trades(!is_raced, emit);
     }
 
     #[inline(always)]
     pub(super) fn release_trades(&mut self, anyway: bool, emit: &mut Emit) {
         while let Some(held) = self.tape.release(anyway) {
-            self.take_trade(&held, false, emit);
+            let succession = self.tape.admit(&held, false, emit);
+            self.take_trade(&held, succession, emit);
+        }
+        while let Some((held, connection)) = self.tape.unnumbered.release(anyway) {
+            let succession = self.tape.unnumbered.admit(&held, connection, false, emit);
+            self.take_trade(&held, succession, emit);
         }
     }
 
-    fn take_trade(&mut self, trade: &Trade, may_hold: bool, emit: &mut Emit) {
-        let succession = self.tape.admit(trade, may_hold, emit);
+    fn take_trade(&mut self, trade: &Trade, succession: Succession, emit: &mut Emit) {
         match succession {
             Succession::Nothing => return,
             Succession::Next => {}
@@ -54,9 +62,15 @@ impl Instrument {
         self.tape.backfilled(emit);
     }
 
+    /// The connection's subscription has ended or is being made again.
+    pub(super) fn trades_left(&mut self, connection: u32, emit: &mut Emit) {
+        self.tape.unnumbered.interrupt(Some(connection));
+        self.release_trades(false, emit);
+    }
+
     pub(super) fn trades_interrupted(&mut self, emit: &mut Emit) {
         self.release_trades(true, emit);
-        self.tape.interrupt();
+        self.tape.unnumbered.interrupt(None);
         self.bars.disconnected();
     }
 

@@ -2,6 +2,7 @@
 
 mod enrich;
 mod repeats;
+mod unnumbered;
 
 use std::collections::VecDeque;
 
@@ -13,6 +14,7 @@ use super::emit::Emit;
 use crate::market::{EventKind, MissingTrades, Request, SECOND, Trade};
 pub use enrich::Enricher;
 pub use repeats::Repeats;
+use unnumbered::Unnumbered;
 
 /// Larger gaps are reported, and not fetched.
 const MAX_FETCHED: u64 = 100_000;
@@ -34,12 +36,8 @@ pub struct Tape {
     held_until: i64,
     /// An id that the venue has reached, its time, and until when we wait for it.
     claim: Option<(u64, i64, i64)>,
-    /// The rest serve where ids have no order.
-    repeats: Repeats,
-    /// Trades since this time may be missing.
-    interrupted: Option<i64>,
-    /// The time of the last trade before the newest connection began.
-    before_newest: Option<i64>,
+    /// Serves in place of all that where ids have no order.
+    pub unnumbered: Unnumbered,
 }
 
 /// What to do with a record.
@@ -72,9 +70,6 @@ impl Tape {
         if trade.flags & flags::BACKFILLED != 0 {
             return self.recover(trade.id);
         }
-        if trade.ids_used == 0 {
-            return self.admit_unnumbered(trade, emit);
-        }
         let Some((last_id, last_time)) = self.last else {
             self.last = Some((trade.id, trade.time));
             return Succession::Next;
@@ -101,45 +96,19 @@ impl Tape {
         if trade.id > last_id && first_id <= last_id + 1 { Succession::Next } else { Succession::AfterLoss(last_time) }
     }
 
-    fn admit_unnumbered(&mut self, trade: &Trade, emit: &mut Emit) -> Succession {
-        if !self.repeats.is_new(trade.id, trade.time) {
-            return Succession::Nothing;
-        }
-        self.last = Some((trade.id, trade.time));
-        match self.interrupted.take() {
-            Some(since) => {
-                let detail =
-                    format_args!("trades may have been lost while the channel was down; their ids cannot tell");
-                emit.report(EventKind::TradeGap, 0, detail);
-                Succession::AfterLoss(since)
-            }
-            None => Succession::Next,
-        }
-    }
-
     /// What a new run keeps: where the series stands. Trades that were held back count as missing again.
     pub fn resumed(&self) -> Self {
-        let interrupted = self.interrupted.or(self.last.map(|last| last.1));
-        Self { last: self.last, repeats: self.repeats.clone(), interrupted, ..Self::default() }
+        Self { last: self.last, unnumbered: self.unnumbered.resumed(), ..Self::default() }
+    }
+
+    pub fn is_before(&self, id: u64) -> bool {
+        self.last.is_none_or(|last| last.0 < id)
     }
 
     /// A run that was killed went on beyond this state, and published this trade.
     pub fn skip_past(&mut self, id: u64, time: i64) {
         self.last = Some((id, self.last.map_or(time, |last| last.1.max(time))));
-        self.interrupted = Some(time);
-    }
-
-    pub fn interrupt(&mut self) {
-        self.interrupted = self.interrupted.or(self.last.map(|last| last.1));
-    }
-
-    pub fn subscribed(&mut self) {
-        self.before_newest = self.last.map(|last| last.1);
-    }
-
-    /// The old connection may have died before the newest began.
-    pub fn doubt_handover(&mut self) {
-        self.interrupted = self.interrupted.or(self.before_newest);
+        self.unnumbered.published(id, time);
     }
 
     fn lose(&mut self, missing @ MissingTrades { first_id, last_id, .. }: MissingTrades, emit: &mut Emit) {
@@ -209,7 +178,7 @@ impl Tape {
     }
 
     pub fn has_held_too_long(&self, emit: &mut Emit) -> bool {
-        !self.held.is_empty() && emit.is_past(self.held_until)
+        (!self.held.is_empty() && emit.is_past(self.held_until)) || self.unnumbered.has_held_too_long(emit)
     }
 
     /// The venue says that it has reached trade `id`.

@@ -13,16 +13,24 @@ pub struct Repeats {
 }
 
 impl Repeats {
-    pub fn is_new(&mut self, id: u64, time: i64) -> bool {
+    pub fn has(&self, id: u64, time: i64) -> bool {
         // Only records that are not older need a look, which for a new one is nearly none.
         let mut candidates = self.recent.iter().rev().take_while(|entry| entry.1 >= time);
         let is_forgotten = self.recent.len() == REMEMBERED && self.recent[0].1 > time;
-        if is_forgotten || candidates.any(|entry| entry.0 == id) {
-            return false;
-        }
+        is_forgotten || candidates.any(|entry| entry.0 == id)
+    }
+
+    pub fn add(&mut self, id: u64, time: i64) {
         let latest = self.recent.back().map_or(time, |last| last.1.max(time));
         self.recent.drain(..(self.recent.len() + 1).saturating_sub(REMEMBERED));
         self.recent.push_back((id, latest));
-        true
+    }
+
+    pub fn is_new(&mut self, id: u64, time: i64) -> bool {
+        let is_new = !self.has(id, time);
+        if is_new {
+            self.add(id, time);
+        }
+        is_new
     }
 }
