@@ -27,11 +27,22 @@ pub fn run(Args { event_id, mut files, context, config }: Args) -> anyhow::Resul
     let (mut out, mut is_found) = (stdout().lock(), false);
     Input::open(&files)?.find(event_id.saturating_sub(context)..=event_id.saturating_add(context), |id, line| {
         is_found |= id == event_id && line.kind != Kind::Gap;
-        write!(out, "{id}\t").and_then(|()| line.write(&mut out))
+        let mut bytes = Vec::new();
+        line.write(&mut bytes)?;
+        write!(out, "{id}\t{}", String::from_utf8_lossy(&bytes).chars().map(tamed).collect::<String>())
     })?;
     anyhow::ensure!(
         is_found,
         "event {event_id} is not there: it is of another run, has been deleted, or fell in a gap"
     );
     Ok(())
+}
+
+/// A line quotes the control characters of ASCII itself, but a terminal obeys the others too.
+fn tamed(character: char) -> String {
+    if ('\u{7f}'..='\u{9f}').contains(&character) {
+        format!("\\u{:04x}", u32::from(character))
+    } else {
+        character.into()
+    }
 }

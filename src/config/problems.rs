@@ -55,7 +55,7 @@ impl<'a> Problems<'a> {
         let span = self.text.floor_char_boundary(problem.span.start)..self.text.ceil_char_boundary(problem.span.end);
         let place =
             Snippet::source(quoted).path(self.path.to_string_lossy()).annotation(AnnotationKind::Primary.span(span));
-        Renderer::plain().render(&[level.primary_title(&problem.message).element(place)])
+        Renderer::plain().render(&[level.primary_title(problem.message.replace(char::is_control, " ")).element(place)])
     }
 }
 
