@@ -45,7 +45,7 @@ fn a_truncated_message_is_reported() {
 
 #[test]
 fn a_huge_message_is_loaded_and_binary_and_oversized_ones_are_refused() {
-    conform(&all(), "timeout = '30s'", |run| {
+    conform(&all(), "timeout = '30s'\nstale_after = '30s'", |run| {
         run.inject(&[Fault::Huge, Fault::Binary, Fault::Oversized]);
         run.live.wait_until("refused both", |rows| rows.events("refused").len() == 2);
         run.assert_uninterrupted();

@@ -8,6 +8,7 @@ use std::thread;
 use tickwell::sim::{Fault, Server, Synthetic, Truth, write_capture};
 use tickwell_tables::rows::{BOOKS, QUOTES, TRADES, instrument_id};
 
+pub use crate::support::inputs::symbol;
 use crate::support::live::{Live, feeds, options};
 use crate::support::process::{Scratch, eventually};
 use crate::support::rows::{Published, Row, ints};
@@ -29,16 +30,6 @@ pub fn venues(applies: impl Fn(&str) -> bool) -> Vec<&'static str> {
 
 pub fn all() -> Vec<&'static str> {
     venues(|_| true)
-}
-
-/// The venue's name for `base` against dollars. On OKX it is a swap, so that sizes are in contracts.
-pub fn symbol(venue: &str, base: &str) -> String {
-    match venue {
-        "okx" => format!("{base}-USDT-SWAP"),
-        "coinbase" | "coinbase-exchange" => format!("{base}-USD"),
-        "kraken" => format!("{base}/USD"),
-        _ => format!("{base}USDT"),
-    }
 }
 
 pub fn market(instruments: impl IntoIterator<Item = (impl ToString, String)>) -> Synthetic {
@@ -202,7 +193,7 @@ impl Run {
         assert_eq!(stats.last_violation, None);
         for mut truth in self.truths {
             if !stats.zeroed_trades.is_empty() {
-                Arc::make_mut(&mut truth).trades.retain(|trade| !stats.zeroed_trades.contains(&trade.id));
+                Arc::make_mut(&mut truth).forget_trades(&stats.zeroed_trades);
             }
             assert_true(&rows, &truth);
         }

@@ -11,5 +11,8 @@ mod harness;
 mod listings;
 mod perpetuals;
 mod scale;
+mod soak;
+mod succession;
 mod trades;
+mod unordered_trades;
 mod written;

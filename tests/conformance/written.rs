@@ -3,13 +3,13 @@
 use tickwell::capture::Kind;
 use tickwell::config::DEFAULTS;
 use tickwell::pipeline::Core;
-use tickwell_tables::rows::{BOOKS, FUNDING, QUOTES, TRADES};
+use tickwell_tables::rows::{BOOKS, FUNDING, QUOTES};
 
 use crate::harness::{all, on_each, symbol};
 use crate::support::binance::{SPOT, START, Script};
 use crate::support::inputs::{market, record};
 use crate::support::replay::Replay;
-use crate::support::rows::ints;
+use crate::support::rows::{ints, nums};
 use crate::support::truth::assert_true;
 
 fn connected(venue: &'static str, config: &str) -> Script {
@@ -67,6 +67,28 @@ fn a_snapshot_older_than_the_last_book_is_shown_only_once_a_delta_follows_it() {
 }
 
 #[test]
+fn an_old_snapshot_is_not_shown_for_coming_again_after_a_new_subscription() {
+    let mut script = connected("okx", "");
+    okx_book(&mut script, [-1, 20], 1);
+    for second in 1..=2 {
+        script.at(1000 * second).input(Kind::Stale, "depth:BTC-USDT").input(Kind::Subscribed, "depth:BTC-USDT");
+        okx_book(&mut script, [-1, 3], 2);
+    }
+    assert_eq!(ints(&script[BOOKS], "valid"), [1, 0]);
+}
+
+#[test]
+fn a_first_snapshot_that_is_older_than_the_quotes_of_long_ago_is_not_shown() {
+    let mut script = connected("okx", "");
+    let top = format!(r#"{{"asks":[["101","1","0","1"]],"bids":[["100","1","0","1"]],"ts":"{START}","seqId":20}}"#);
+    script.recv(&format!(r#"{{"arg":{{"channel":"bbo-tbt","instId":"BTC-USDT"}},"data":[{top}]}}"#));
+    okx_book(script.at(10_000), [-1, 3], 2);
+    assert_eq!((script[BOOKS].len(), ints(&script[QUOTES], "update_id")), (0, vec![20]));
+    okx_book(script.at(10_100), [-1, 21], 2);
+    assert_eq!(ints(&script[BOOKS], "update_id"), [21]);
+}
+
+#[test]
 fn the_snapshot_of_a_slower_racing_connection_does_not_take_the_book_back() {
     let mut script = connected("okx", "");
     okx_book(&mut script, [-1, 20], 1);
@@ -121,6 +143,17 @@ fn kraken_checksums_hold_for_short_books_and_tiny_prices_and_a_failure_touches_o
     assert_eq!(tiny.last(BOOKS).sides(), [vec![(4e-7, 1e-8)], vec![(4.8e-7, 0.5), (5e-7, 2.0), (1e-6, 10.0)]]);
     assert_eq!([&tiny, &wee].map(|own| ints(&own[BOOKS], "valid")), [[1, 1], [1, 0]]);
     assert_eq!((script.troubles(), script.requests()), (vec!["gap"], 1));
+}
+
+#[test]
+fn krakens_quotes_go_on_when_its_clock_is_set_back() {
+    let mut script = connected("kraken", "");
+    kraken_book(script.at(60_000), "A/B", "snapshot", [&["4:1"], &["5:1"]], "51 41");
+    let quote = format!(r#""symbol":"A/B","bid":4,"bid_qty":2,"ask":5,"ask_qty":1,"timestamp":"{}""#, stamp(60_010));
+    script.at(60_010).recv(&format!(r#"{{"channel":"ticker","type":"update","data":[{{{quote}}}]}}"#));
+    script.offset = 60_000;
+    kraken_book(script.at(20), "A/B", "update", [&["4:3"], &[]], "51 43");
+    assert_eq!(nums(&script[QUOTES], "best_bid_size"), [1.0, 2.0, 3.0]);
 }
 
 fn coinbase(script: &mut Script, number: u64, channel: &str, event: &str) {
@@ -244,27 +277,16 @@ fn saving_and_restoring_in_mid_capture_changes_no_row() {
 }
 
 #[test]
-fn a_bybit_handover_is_doubted_unless_the_old_connection_outlived_the_start_of_the_new() {
-    let trade = |script: &mut Script, connection, id: u32| {
-        let time = START + script.now;
-        let data = format!(r#"{{"T":{time},"s":"BTCUSDT","S":"Buy","v":"1","p":"100","i":"{id}"}}"#);
-        script.connection = connection;
-        script.recv(&format!(r#"{{"topic":"publicTrade.BTCUSDT","type":"snapshot","ts":{time},"data":[{data}]}}"#));
-    };
-    for (old_is_alive, troubles) in [(true, vec![]), (false, vec!["trade_gap"])] {
-        let mut script = connected("bybit-spot", "");
-        trade(&mut script, 1, 7);
-        script.connection = 2;
-        script.input(Kind::Subscribed, "fills:BTCUSDT");
-        trade(script.at(100), 2, 3);
-        if old_is_alive {
-            trade(&mut script, 1, 3);
-        }
-        script.connection = 1;
-        trade(script.close().at(200), 2, 5);
-        assert_eq!(script.troubles().into_iter().filter(|kind| *kind != "disconnect").collect::<Vec<_>>(), troubles);
-        assert_eq!(ints(&script[TRADES], "trade_id"), [7, 3, 5]);
+fn a_bybit_book_follows_a_subscription_at_another_depth() {
+    let mut script = connected("bybit-spot", "");
+    for (depth, order) in [(200, 10), (50, 11)] {
+        let data = format!(r#"{{"s":"BTCUSDT","b":[["100","1"]],"a":[["101","1"]],"u":{depth},"seq":{order}}}"#);
+        script.input(Kind::Subscribed, "depth:BTCUSDT");
+        script
+            .recv(&format!(r#"{{"topic":"orderbook.{depth}.BTCUSDT","type":"snapshot","ts":{START},"data":{data}}}"#));
+        script.close().connection += 1;
     }
+    assert_eq!(ints(&script[BOOKS], "valid"), [1, 0, 1, 0]);
 }
 
 #[test]

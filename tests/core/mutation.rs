@@ -2,7 +2,6 @@
 
 use fastrand::Rng;
 use tickwell::config::DEFAULTS;
-use tickwell_tables::rows::{BOOKS, QUOTES, TRADES};
 
 use crate::support::inputs::{EVERY_PROTOCOL, market, record};
 use crate::support::replay::Replay;
@@ -72,15 +71,7 @@ fn a_damaged_capture_never_panics_or_gives_an_impossible_row() {
                 _ => inputs[one].payload = mutate(&inputs[one].payload, &mut random),
             }
         }
-        let rows = std::panic::catch_unwind(|| Replay::all(&config, &inputs)).unwrap_or_else(|_| panic!("seed {seed}"));
-        for row in rows[BOOKS].iter().chain(&rows[QUOTES]) {
-            let [bid, ask] = row.nums(["best_bid_price", "best_ask_price"]);
-            let is_sound =
-                if row.is("valid") { bid.is_nan() || ask.is_nan() || bid < ask } else { bid.is_nan() && ask.is_nan() };
-            assert!(is_sound, "seed {seed}: {row:?}");
-        }
-        for row in rows[TRADES].iter() {
-            assert!(row.num("price") > 0.0 && row.num("size") > 0.0, "seed {seed}: {row:?}");
-        }
+        let outcome = std::panic::catch_unwind(|| Replay::all(&config, &inputs).assert_possible());
+        assert!(outcome.is_ok(), "seed {seed}");
     }
 }

@@ -3,40 +3,13 @@
 use fastrand::Rng;
 use serde_json::Value;
 use tickwell::capture::Kind;
-use tickwell::json::Backend;
-use tickwell::market::Message;
-use tickwell::pipeline::Decoder;
 use tickwell_tables::rows::{BOOKS, TRADES};
 
 use crate::mutation::mutate;
 use crate::support::binance::{BUY, SPOT, Script};
+use crate::support::decoders::Decoders;
 use crate::support::inputs::{BINANCE_CAPTURES, EVERY_PROTOCOL, Input, market, read, record, shared};
 use crate::support::replay::Replay;
-
-struct Decoders([Decoder; 3]);
-
-impl Decoders {
-    fn new() -> Self {
-        Self([Backend::Fastest, Backend::PortableCursor, Backend::Tape].map(|backend| {
-            let mut decoder = Decoder::new(Vec::new(), 1);
-            decoder.parser.backend = backend;
-            decoder
-        }))
-    }
-
-    fn assert_agree(&mut self, input: &Input) {
-        let [fastest, portable, tape] = self.0.each_mut().map(|decoder| {
-            let mut message = Message::default();
-            decoder.decode(&input.line(), &mut message).unwrap();
-            message
-        });
-        assert!(fastest == tape && portable == tape, "{:.2000}\n{fastest:?}\n{portable:?}\n{tape:?}", input.payload);
-    }
-
-    fn left_to_the_tape(&self) -> [u64; 2] {
-        [self.0[0].parser.taped, self.0[1].parser.taped]
-    }
-}
 
 /// The same JSON with its keys shuffled, and `space` between its tokens.
 fn respell(value: &Value, space: &str, random: &mut Rng) -> String {

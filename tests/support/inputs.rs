@@ -43,6 +43,16 @@ pub fn text(inputs: &[Input]) -> String {
     String::from_utf8(bytes).unwrap()
 }
 
+/// The venue's name for `base` against dollars. On OKX it is a swap, so that sizes are in contracts.
+pub fn symbol(venue: &str, base: &str) -> String {
+    match venue {
+        "okx" => format!("{base}-USDT-SWAP"),
+        "coinbase" | "coinbase-exchange" => format!("{base}-USD"),
+        "kraken" => format!("{base}/USD"),
+        _ => format!("{base}USDT"),
+    }
+}
+
 /// `instruments` are written `venue:symbol`.
 pub fn market(seed: u64, instruments: &[&str], seconds: u64) -> Synthetic {
     let split = |name: &&str| name.split_once(':').map(|(venue, symbol)| (venue.into(), symbol.into())).unwrap();

@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod binance;
+pub mod decoders;
 pub mod frozen;
 pub mod inputs;
 pub mod live;

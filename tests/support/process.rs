@@ -92,6 +92,10 @@ impl Process {
         ["RssAnon:", "VmRSS:"].map(|name| field(name).unwrap().parse().unwrap())
     }
 
+    pub fn descriptors(&self) -> u64 {
+        fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count() as u64
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }

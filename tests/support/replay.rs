@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use tickwell::config::Config;
-use tickwell::pipeline::{Core, Output};
+use tickwell::pipeline::{Core, Output, Plan};
 use tickwell_tables::Schema;
 
 use super::inputs::Input;
@@ -16,20 +16,18 @@ pub struct Replay {
     sink: Sink,
 }
 
-struct Sink {
+#[derive(Default)]
+pub struct Sink {
     /// Names and schemas, by table id.
     tables: Vec<(String, Arc<Schema>)>,
-    published: Published,
+    pub published: Published,
     requests: usize,
 }
 
 impl Replay {
     pub fn new(config: &str) -> Self {
         let config = super::config(config);
-        let tables: Vec<_> =
-            config.plan.tables.iter().map(|it| (it.name.clone(), Arc::new(it.schema.clone()))).collect();
-        let published = Published(tables.iter().map(|table| (table.0.clone(), Vec::new())).collect());
-        Self { core: Core::new(config.wanted(None)), config, sink: Sink { tables, published, requests: 0 } }
+        Self { core: Core::new(config.wanted(None)), sink: Sink::new(&config.plan), config }
     }
 
     /// All of `inputs`, and the end of input.
@@ -63,7 +61,28 @@ impl Deref for Replay {
 }
 
 impl Sink {
-    fn take(&mut self, output: &mut Output) {
+    pub fn new(plan: &Plan) -> Self {
+        let mut sink = Self::default();
+        sink.follow(plan);
+        sink
+    }
+
+    /// The rows from now on are of this plan.
+    pub fn follow(&mut self, plan: &Plan) {
+        self.tables = plan.tables.iter().map(|it| (it.name.clone(), Arc::new(it.schema.clone()))).collect();
+        plan.tables.iter().for_each(|table| _ = self.published.0.entry(table.name.clone()).or_default());
+    }
+
+    /// A line for each row and request.
+    pub fn describe(&self, output: &mut Output) -> Vec<String> {
+        let rows = output.rows.iter_mut().flat_map(|rows| rows.iter_mut()).map(|(place, words)| {
+            let (name, schema) = &self.tables[usize::from(place.table)];
+            format!("{name} {:?}", Row::new(schema, words))
+        });
+        rows.chain(output.requests.iter().map(|request| format!("{request:?}"))).collect()
+    }
+
+    pub fn take(&mut self, output: &mut Output) {
         self.requests += output.requests.len();
         for (place, words) in output.rows.iter_mut().flat_map(|rows| rows.iter_mut()) {
             let (name, schema) = &self.tables[usize::from(place.table)];

@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
-use tickwell_tables::rows::{FEED_EVENTS, Header, instrument_id};
-use tickwell_tables::{Schema, Value};
+use tickwell_tables::rows::{BOOKS, FEED_EVENTS, Header, QUOTES, TRADES, instrument_id};
+use tickwell_tables::{Column, Schema, Value};
 
 /// Prices and sizes, best first: bids, then asks.
 pub type Sides = [Vec<(f64, f64)>; 2];
@@ -14,21 +14,29 @@ pub type Sides = [Vec<(f64, f64)>; 2];
 #[derive(Clone)]
 pub struct Row {
     schema: Arc<Schema>,
-    words: Vec<u64>,
+    words: Arc<[u64]>,
 }
 
 impl Row {
     pub fn new(schema: &Arc<Schema>, words: &[u64]) -> Self {
-        Self { schema: schema.clone(), words: words.to_vec() }
+        Self { schema: schema.clone(), words: words.into() }
     }
 
-    fn value(&self, name: &str, index: usize) -> Value<'_> {
-        self.schema.column(name).unwrap_or_else(|| panic!("no column {name}")).value(&self.words, index)
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    fn column(&self, name: &str) -> &Column {
+        self.schema.column(name).unwrap_or_else(|| panic!("no column {name}"))
+    }
+
+    fn value(&self, name: &str) -> Value<'_> {
+        self.column(name).value(&self.words, 0)
     }
 
     /// Null is NaN.
     pub fn num(&self, name: &str) -> f64 {
-        match self.value(name, 0) {
+        match self.value(name) {
             Value::F64(number) => number,
             Value::Null => f64::NAN,
             _ => self.int(name) as f64,
@@ -36,7 +44,7 @@ impl Row {
     }
 
     pub fn int(&self, name: &str) -> i64 {
-        match self.value(name, 0) {
+        match self.value(name) {
             Value::I64(number) | Value::Time(number) => number,
             Value::U64(number) => number as i64,
             Value::Bool(flag) => flag.into(),
@@ -53,14 +61,14 @@ impl Row {
     }
 
     pub fn text(&self, name: &str) -> &str {
-        let Value::Text(text) = self.value(name, 0) else { panic!("{name} is not text") };
+        let Value::Text(text) = self.value(name) else { panic!("{name} is not text") };
         text
     }
 
     /// The prices and sizes of a book row's `bid` or `ask` side, up to the first null.
     pub fn levels(&self, side: &str) -> Vec<(f64, f64)> {
-        let (prices, sizes) = (format!("{side}_price"), format!("{side}_size"));
-        let level = |index| match (self.value(&prices, index), self.value(&sizes, index)) {
+        let [prices, sizes] = ["_price", "_size"].map(|name| self.column(&[side, name].concat()));
+        let level = |index| match (prices.value(&self.words, index), sizes.value(&self.words, index)) {
             (Value::F64(price), Value::F64(size)) => Some((price, size)),
             _ => None,
         };
@@ -73,7 +81,7 @@ impl Row {
 
     /// Every bit but `publish_time`, with event ids counted from `first_event_id`.
     pub fn result(&self, first_event_id: i64) -> Vec<u64> {
-        let mut words = self.words.clone();
+        let mut words = self.words.to_vec();
         let header = Header::of_mut(&mut words);
         (header.publish_time, header.event_id) = (0, header.event_id.wrapping_sub(first_event_id as u64));
         words
@@ -120,9 +128,14 @@ impl Published {
 
     /// The rows of one instrument.
     pub fn of(&self, venue: &str, symbol: &str) -> Self {
+        let own = |table: &String| (table.clone(), self.of_instrument(table, venue, symbol).cloned().collect());
+        Self(self.0.keys().map(own).collect())
+    }
+
+    /// The same for one table.
+    pub fn of_instrument(&self, table: &str, venue: &str, symbol: &str) -> impl DoubleEndedIterator<Item = &Row> {
         let id = instrument_id(venue, symbol) as i64;
-        let own = |rows: &[Row]| rows.iter().filter(|row| row.int("instrument") == id).cloned().collect();
-        Self(self.0.iter().map(|(name, rows)| (name.clone(), own(rows))).collect())
+        self[table].iter().filter(move |row| row.int("instrument") == id)
     }
 
     /// The rows of `feed_events` of one kind.
@@ -134,6 +147,20 @@ impl Published {
     pub fn troubles(&self) -> Vec<&str> {
         let kinds = self[FEED_EVENTS].iter().map(|event| event.text("kind"));
         kinds.filter(|kind| !["connect", "resync", "recovered", "skipped", "notice"].contains(kind)).collect()
+    }
+
+    /// What holds whatever the input was: no crossed book, no price in an invalid row, and no empty trade.
+    #[track_caller]
+    pub fn assert_possible(&self) {
+        for row in self[BOOKS].iter().chain(&self[QUOTES]) {
+            let [bid, ask] = row.nums(["best_bid_price", "best_ask_price"]);
+            let is_sound =
+                if row.is("valid") { bid.is_nan() || ask.is_nan() || bid < ask } else { bid.is_nan() && ask.is_nan() };
+            assert!(is_sound, "{row:?}");
+        }
+        for row in &self[TRADES] {
+            assert!(row.num("price") > 0.0 && row.num("size") > 0.0, "{row:?}");
+        }
     }
 
     /// Bit for bit, but for `publish_time` and the number of the first event.

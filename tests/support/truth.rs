@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use tickwell::sim::{Top, Truth};
+use tickwell::sim::{Top, TrueTrade, Truth};
 use tickwell_tables::rows::{BOOKS, QUOTES, TRADES};
 
 use super::rows::{Published, Row, Sides, ints};
@@ -17,14 +17,19 @@ pub fn has_book_ids(venue: &str) -> bool {
     !venue.starts_with("coinbase") && venue != "kraken"
 }
 
+fn has_trade_numbers(venue: &str) -> bool {
+    !venue.starts_with("bybit")
+}
+
 /// No valid row differs from the truth, and every trade from the first published to the last is published once or
-/// reported lost. The tables need ten levels.
+/// reported lost. The tables need ten levels or more.
 pub fn assert_true(published: &Published, truth: &Truth) {
     let own = published.of(&truth.venue, &truth.symbol);
     for table in [BOOKS, QUOTES] {
-        assert_tops_are_true(&own, table, truth);
+        assert!(own[table].iter().any(|row| row.is("valid")), "{table} of {} has no valid row", truth.symbol);
+        assert_tops_are_true(&own[table], table, truth);
     }
-    assert_trades_are_true(&own, truth);
+    assert_trades_are_true(&own[TRADES], &own.events("trade_gap"), truth);
 }
 
 /// Exactly, but for the size of an inverse contract, which is a quotient.
@@ -33,11 +38,12 @@ pub fn is_same(truth: &Truth, (price, size): (f64, f64), expected: (f64, f64)) -
     price == expected.0 && (size - expected.1).abs() <= tolerance * expected.1
 }
 
-fn assert_tops_are_true(own: &Published, table: &str, truth: &Truth) {
+/// `rows` are one instrument's, of the books or of the quotes.
+pub fn assert_tops_are_true(rows: &[Row], table: &str, truth: &Truth) {
     let name = format!("{table} of {}:{}", truth.venue, truth.symbol);
-    let valid: Vec<_> = own[table].iter().filter(|row| row.is("valid")).cloned().collect();
-    assert!(!valid.is_empty(), "{name} has no valid row");
-    for pair in valid.windows(2) {
+    let valid: Vec<_> = rows.iter().filter(|row| row.is("valid")).cloned().collect();
+    // A time that stands in for an id follows the venue's clock, and there the order of the tops is checked below.
+    for pair in valid.windows(2).filter(|_| has_book_ids(&truth.venue)) {
         assert!(ints(pair, "update_id").is_sorted(), "{name} steps back: {pair:?}");
     }
     let (levels, history) =
@@ -45,11 +51,7 @@ fn assert_tops_are_true(own: &Published, table: &str, truth: &Truth) {
     let mut to_come = &history[..];
     for row in valid.iter().filter(|row| row.is("complete")) {
         let shown = if table == BOOKS { row.sides() } else { quoted(row) };
-        let is_shown = |top: &&Top| {
-            shown.iter().zip([&top.bids, &top.asks]).all(|(ours, theirs)| {
-                ours.len() == theirs.len().min(levels) && ours.iter().zip(theirs).all(|(a, b)| is_same(truth, *a, *b))
-            })
-        };
+        let is_shown = |top: &&Top| shows(truth, &shown, top, levels);
         if has_book_ids(&truth.venue) {
             assert!(is_shown(&top_at(truth, row)), "{name}: {row:?}\n{shown:?} is not\n{:?}", top_at(truth, row));
         } else {
@@ -59,34 +61,49 @@ fn assert_tops_are_true(own: &Published, table: &str, truth: &Truth) {
     }
 }
 
+fn shows(truth: &Truth, shown: &Sides, top: &Top, levels: usize) -> bool {
+    shown.iter().zip([&top.bids, &top.asks]).all(|(ours, theirs)| {
+        ours.len().min(levels) == theirs.len().min(levels)
+            && ours.iter().zip(theirs).all(|(a, b)| is_same(truth, *a, *b))
+    })
+}
+
 fn quoted(row: &Row) -> Sides {
     ["bid", "ask"].map(|side| vec![(row.num(&format!("best_{side}_price")), row.num(&format!("best_{side}_size")))])
 }
 
-fn assert_trades_are_true(own: &Published, truth: &Truth) {
+/// `rows` and `gaps` are one instrument's trades and `trade_gap` events.
+pub fn assert_trades_are_true(rows: &[Row], gaps: &[Row], truth: &Truth) {
     let name = format!("{}:{}", truth.venue, truth.symbol);
-    let is_aggregated = own[TRADES].first().is_some_and(|row| row.is("aggregated"));
-    let trades = if is_aggregated { &truth.aggregates } else { &truth.trades };
-    let gaps = own.events("trade_gap");
+    let trades = rows.first().map_or(&truth.trades, |row| series(truth, row));
     let lost: Vec<_> = gaps.iter().filter(|gap| gap.int("count") > 0).map(lost_ids).collect();
     let is_reported = |id: u64| lost.iter().any(|ids| ids.contains(&id));
     let (mut seen, mut previous) = (BTreeSet::new(), None);
-    for row in &own[TRADES] {
+    for row in rows {
         let id = true_id(truth, row);
         let place = trades.binary_search_by_key(&id, |it| it.id).unwrap_or_else(|_| panic!("{name} had no {row:?}"));
         let (trade, bought) = (trades[place], row.int("trade_direction") == 1);
         let is_true = is_same(truth, row.nums(["price", "size"]).into(), (trade.price, trade.size));
         assert!(is_true && bought == trade.bought, "{name}: {row:?} is not {trade:?}");
         assert!(seen.insert(id), "{name}: trade {id} appears twice");
-        assert_eq!(row.is("backfilled"), is_reported(id), "{name}: backfilled, and reported lost: {row:?}");
-        if let Some(before) = (!row.is("backfilled")).then(|| previous.replace(place)).flatten() {
+        let is_marked = row.is("backfilled") == is_reported(id) || !has_trade_numbers(&truth.venue);
+        assert!(is_marked, "{name}: backfilled, or reported lost, and not both: {row:?}");
+        if let Some((before, since)) =
+            (!row.is("backfilled")).then(|| previous.replace((place, row.int("event_id")))).flatten()
+        {
             assert!(before < place, "{name}: trade {id} is out of order");
-            // Where ids have no order, a loss cannot be counted, and is reported with the trade after it.
-            let is_uncounted = gaps.iter().any(|it| it.int("count") == 0 && it.int("event_id") == row.int("event_id"));
+            // Where ids have no order, a loss cannot be counted, and is reported with the record after it.
+            let is_between = |gap: &Row| (since + 1..=row.int("event_id")).contains(&gap.int("event_id"));
+            let is_uncounted = gaps.iter().any(|gap| gap.int("count") == 0 && is_between(gap));
             let unreported = trades[before + 1..place].iter().find(|it| !is_uncounted && !is_reported(it.id));
             assert_eq!(unreported, None, "{name}: missing, and not reported");
         }
     }
+}
+
+/// The fills or the aggregates, whichever `row` is one of.
+pub fn series<'a>(truth: &'a Truth, row: &Row) -> &'a Vec<TrueTrade> {
+    if row.is("aggregated") { &truth.aggregates } else { &truth.trades }
 }
 
 /// Bybit linear's UUIDs have the simulator's id in their last twelve digits.
@@ -103,8 +120,14 @@ fn lost_ids(gap: &Row) -> RangeInclusive<u64> {
 
 /// The rows reach the last trade and the last book.
 pub fn has_ended(published: &Published, truth: &Truth) -> bool {
-    let own = published.of(&truth.venue, &truth.symbol);
-    let Top { bids, asks } = truth.tops.values().next_back().unwrap();
-    own[TRADES].last().map(|row| true_id(truth, row)) == truth.trades.last().map(|trade| trade.id)
-        && own[BOOKS].last().is_some_and(|row| row.sides() == [bids.clone(), asks.clone()])
+    let last = published.of_instrument(TRADES, &truth.venue, &truth.symbol).next_back();
+    last.map(|row| true_id(truth, row)) == truth.trades.last().map(|trade| trade.id) && shows_last_top(published, truth)
+}
+
+/// The latest book and the latest quote are the market's last.
+pub fn shows_last_top(published: &Published, truth: &Truth) -> bool {
+    let latest = |table| published.of_instrument(table, &truth.venue, &truth.symbol).next_back();
+    let top = truth.tops.values().next_back().unwrap();
+    latest(BOOKS).is_some_and(|row| shows(truth, &row.sides(), top, Top::LEVELS))
+        && latest(QUOTES).is_some_and(|row| shows(truth, &quoted(row), top, 1))
 }

@@ -1,0 +1,10 @@
+//! Input that is too large, damaged or awkward.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod fuzzed;
+mod limits;
+mod targets;
+mod text;
+mod venue;
