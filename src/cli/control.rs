@@ -49,7 +49,7 @@ pub struct Signals<'a> {
 
 /// Runs the appliance, and takes calls, until it is told to stop.
 pub fn serve(appliance: Appliance, config: Config, dir: &Path, signals: &Signals) -> anyhow::Result<()> {
-    let (socket, service) = (ControlSocket::bind(dir)?, Service::start(dir)?);
+    let (socket, service) = (ControlSocket::bind(dir)?, Service::start(dir, appliance.pulse())?);
     let desk = Desk { operator: appliance.operator(config), service: &service, dir, signals };
     tracing::info!("{}", desk.status());
     service.ready(&desk.status());

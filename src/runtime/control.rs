@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::event_log::EventLog;
@@ -49,6 +49,8 @@ pub struct Control {
     monitor: Monitor,
     events: EventLog,
     started: Instant,
+    /// Set on each round, as without this thread nothing would be reconnected.
+    pub pulse: Arc<AtomicBool>,
 }
 
 impl Control {
@@ -64,7 +66,18 @@ impl Control {
         venues.change(VenueFeeds::changed(&[], &config.feeds)?, 0);
         monitor.report_feeds(venues.feeds());
         let (unsent, events) = (shards.iter().map(|_| VecDeque::new()).collect(), EventLog::open(tables_dir)?);
-        Ok(Self { venues, shards, recorders, unsent, orders, switch: None, monitor, events, started: Instant::now() })
+        Ok(Self {
+            venues,
+            shards,
+            recorders,
+            unsent,
+            orders,
+            switch: None,
+            monitor,
+            events,
+            started: Instant::now(),
+            pulse: Arc::default(),
+        })
     }
 
     /// Calls `stopping` before it drains the stages.
@@ -72,6 +85,7 @@ impl Control {
         let has_died =
             |shard: &ShardHandle| shard.outlets.threads.iter().chain([&shard.thread]).any(|it| it.is_finished());
         while !stop.load(Ordering::Relaxed) && !self.shards.iter().any(has_died) {
+            self.pulse.store(true, Ordering::Relaxed);
             self.listen_to_shards();
             self.listen_to_recorders();
             let commands = self.venues.act(self.now());

@@ -81,6 +81,11 @@ impl Appliance {
         Operator::new(config, self.folder.clone(), self.control.orders.0.clone())
     }
 
+    /// The cold thread sets it every few milliseconds.
+    pub fn pulse(&self) -> Arc<AtomicBool> {
+        self.control.pulse.clone()
+    }
+
     /// Runs until `stop` is set, and then drains the stages in order.
     pub fn run(self, stop: &AtomicBool) -> anyhow::Result<()> {
         self.run_and_announce(stop, || {})

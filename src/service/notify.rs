@@ -1,4 +1,6 @@
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -15,12 +17,13 @@ pub struct Service {
 }
 
 impl Service {
-    /// Starts feeding the watchdog for as long as every shard of these tables beats.
-    pub fn start(tables_dir: &Path) -> anyhow::Result<Self> {
+    /// Starts feeding the watchdog for as long as every shard of these tables beats, and the cold thread keeps
+    /// setting `pulse`.
+    pub fn start(tables_dir: &Path, pulse: Arc<AtomicBool>) -> anyhow::Result<Self> {
         let (watching, ended) = mpsc::channel();
         if let Some(timeout) = sd_notify::watchdog_enabled() {
             let (tables, period) = (Tables::open(tables_dir)?, timeout / MEALS_PER_TIMEOUT);
-            std::thread::Builder::new().name("watchdog".into()).spawn(move || feed(&tables, period, &ended))?;
+            std::thread::Builder::new().name("watchdog".into()).spawn(move || feed(&tables, &pulse, period, &ended))?;
         }
         Ok(Self { _watching: watching })
     }
@@ -48,15 +51,15 @@ impl Service {
     }
 }
 
-fn feed(tables: &Tables, period: Duration, ended: &mpsc::Receiver<()>) {
+fn feed(tables: &Tables, pulse: &AtomicBool, period: Duration, ended: &mpsc::Receiver<()>) {
     let mut was_alive = true;
     while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
         // A shard beats when a tick has passed through all its stages, so any stage that hangs stops the beat.
-        let is_alive = tables.writer() == WriterState::Alive;
+        let is_alive = tables.writer() == WriterState::Alive && pulse.swap(false, Ordering::Relaxed);
         if is_alive {
             send(&[NotifyState::Watchdog]);
         } else if was_alive {
-            tracing::error!("a shard has no heartbeat, so the watchdog goes unfed");
+            tracing::error!("a shard or the cold thread has no heartbeat, so the watchdog goes unfed");
         }
         was_alive = is_alive;
     }

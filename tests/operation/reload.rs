@@ -1,7 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 
-use tickwell_tables::Unsafe;
 use tickwell_tables::rows::{BOOKS, INSTRUMENTS, TRADES};
+use tickwell_tables::{Poll, Side, Unsafe};
 
 use crate::site::*;
 use crate::support::assert_contains;
@@ -249,4 +249,29 @@ fn a_pause_stays_with_its_symbols_when_a_reload_hands_its_name_on() {
     site.reload(&site.feeds(&both[1..], ""));
     site.flow(&both[1..], 20);
     assert!(site.rows.of("okx", "ETH-USDT-SWAP")[BOOKS].iter().all(|row| row.is("valid")));
+}
+
+#[test]
+fn a_reader_that_joins_late_keeps_the_true_book_from_a_table_that_a_reload_added() {
+    let mut site = Site::new(&PAIR[1..], 5.0);
+    let feeds = site.feeds(&PAIR[1..], "");
+    site.start(&feeds);
+    site.flow(&PAIR[1..], 1);
+    site.reload(&(feeds + "[book]\nincremental = true\nsnapshot_interval = '1s'\n"));
+    site.flow(&PAIR[1..], 5);
+    let (mut books, mut seen) = (site.tables().books(&[]).unwrap(), Vec::new());
+    assert!(eventually(|| {
+        while let Poll::Row(instrument) = books.poll().unwrap() {
+            let best = |side: &Side| side.levels().take(10).map(|it| (it.price, it.size)).collect::<Vec<_>>();
+            seen.extend(
+                books.last_known(instrument).map(|book| (book.update_id, [best(&book.bids), best(&book.asks)])),
+            );
+        }
+        seen.len() > 100
+    }));
+    let truth = site.truths().remove(0);
+    for (update_id, sides) in seen {
+        let top = truth.top_at(update_id).unwrap();
+        assert_eq!(sides, [top.bids.clone(), top.asks.clone()]);
+    }
 }

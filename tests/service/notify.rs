@@ -97,3 +97,13 @@ fn any_stage_of_any_shard_that_hangs_leaves_the_watchdog_unfed() {
     manager.until("WATCHDOG=1");
     process.wait_for_log("the watchdog goes unfed");
 }
+
+#[test]
+fn so_does_a_cold_thread_that_hangs() {
+    let site = Site::new("");
+    let (manager, mut process) = Manager::start(&site);
+    manager.until("WATCHDOG=1");
+    let _frozen = Frozen::thread(&process, "tickwell");
+    process.wait_for_log("the watchdog goes unfed");
+    assert!(eventually(|| manager.next_within(3 * WATCHDOG).is_none()));
+}
