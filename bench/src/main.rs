@@ -10,6 +10,7 @@ mod memory;
 mod monitoring;
 mod python;
 mod python_chunks;
+mod reload;
 mod results;
 mod shards;
 mod throughput;
@@ -56,6 +57,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("monitoring", monitoring::monitoring),
     ("python_chunks", python_chunks::python_chunks),
     ("ipc", ipc::ipc),
+    ("reload", reload::reload),
     ("memory", memory::memory),
 ];
 

@@ -31,7 +31,10 @@ pub fn monitoring(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
     let (input, config) = (Input::binance(capture)?, full_config()?);
     let time = |is_watched| time_pipeline(&input, &config, is_watched);
     let [ours_ns, peer_ns] = alternate(ROUNDS, || time(true), || time(false))?;
-    println!("the recording, histograms and top add {:.1}% to the pipeline (target: under 10%)", (ours_ns / peer_ns - 1.0) * 100.0);
+    println!(
+        "the recording, histograms and top add {:.1}% to the pipeline (target: under 10%)",
+        (ours_ns / peer_ns - 1.0) * 100.0
+    );
     let peer = "the pipeline, unrecorded and with its samples thrown away";
     let mut comparisons = vec![Comparison { name: "monitoring".into(), ours_ns, peer_ns, peer, target: None }];
 
@@ -83,7 +86,10 @@ fn time_pipeline(input: &Input, config: &Config, is_watched: bool) -> anyhow::Re
         cold.join().expect("a panic ends the process")
     });
     recorder.iter().for_each(Recorder::finish);
-    ensure!(recorder.is_none_or(|it| it.report().inputs_dropped == 0), "the input is too large for the recorder's ring");
+    ensure!(
+        recorder.is_none_or(|it| it.report().inputs_dropped == 0),
+        "the input is too large for the recorder's ring"
+    );
     time
 }
 
