@@ -66,6 +66,8 @@ fn a_new_connection_waits_only_briefly_for_a_silent_one_and_what_that_brings_lat
     trade(&mut script, 2, (3, 100));
     assert_eq!(outcome(script.tick(340)), (vec![7], 0));
     assert_eq!(outcome(script.tick(360)), (vec![7, 3], 1));
+    // A repeat from before the loss vouches for nothing.
+    trade(&mut script, 1, (7, 0));
     trade(&mut script, 1, (4, 50));
     trade(&mut script, 1, (3, 100));
     trade(&mut script, 1, (5, 400));

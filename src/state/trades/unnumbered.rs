@@ -1,7 +1,7 @@
 //! The order of trades whose ids have none.
 //!
 //! A subscription delivers an unbroken run of the venue's tape. So nothing is missing before a new trade if its
-//! subscription has already brought one that is published. Of any other new trade that cannot be known.
+//! subscription has once caught up with what was published. Of any other new trade that cannot be known.
 
 use std::collections::VecDeque;
 
@@ -16,7 +16,7 @@ use crate::state::emit::Emit;
 pub struct Unnumbered {
     repeats: Repeats,
     last_time: Option<i64>,
-    /// The connections whose present subscription has brought a published trade, with no possible loss since.
+    /// The connections whose present subscription has caught up, with no possible loss since.
     joined: Vec<u32>,
     /// The trades of other connections, which one of those may yet bring too, and until when they wait.
     held: VecDeque<(Trade, u32)>,
@@ -27,7 +27,9 @@ impl Unnumbered {
     pub fn admit(&mut self, trade: &Trade, connection: u32, may_hold: bool, emit: &mut Emit) -> Succession {
         let is_joined = self.joined.contains(&connection);
         if self.repeats.has(trade.id, trade.time) {
-            self.joined.extend((!is_joined).then_some(connection));
+            // After an earlier one there may be a loss, which this connection has yet to pass.
+            let has_caught_up = Some(trade.time) >= self.last_time;
+            self.joined.extend((has_caught_up && !is_joined).then_some(connection));
             return Succession::Nothing;
         }
         let succession = match self.last_time.filter(|_| !is_joined) {
