@@ -9,6 +9,7 @@ mod connections;
 mod groups;
 mod harness;
 mod listings;
+mod old_snapshots;
 mod perpetuals;
 mod scale;
 mod soak;

@@ -12,7 +12,7 @@ use crate::support::replay::Replay;
 use crate::support::rows::{ints, nums};
 use crate::support::truth::assert_true;
 
-fn connected(venue: &'static str, config: &str) -> Script {
+pub fn connected(venue: &'static str, config: &str) -> Script {
     let mut script = Script::unconnected(venue, config);
     script.input(Kind::Open, "wss://venue.invalid");
     script
@@ -23,7 +23,7 @@ fn stamp(ms: i64) -> String {
 }
 
 /// A snapshot if `previous` is −1. It has one bid, at 100.
-fn okx_book(script: &mut Script, [previous, last]: [i64; 2], bid_size: u32) {
+pub fn okx_book(script: &mut Script, [previous, last]: [i64; 2], bid_size: u32) {
     let (action, time) = (if previous < 0 { "snapshot" } else { "update" }, START + script.now);
     let sides = format!(r#""asks":[["101","1","0","1"]],"bids":[["100","{bid_size}","0","1"]]"#);
     let data = format!(r#"{{{sides},"ts":"{time}","checksum":0,"prevSeqId":{previous},"seqId":{last}}}"#);
@@ -162,7 +162,7 @@ fn coinbase(script: &mut Script, number: u64, channel: &str, event: &str) {
 }
 
 /// Each level is a side, a price and a size.
-fn coinbase_book(script: &mut Script, number: u64, symbol: &str, kind: &str, levels: &[(&str, u32, u32)]) {
+pub fn coinbase_book(script: &mut Script, number: u64, symbol: &str, kind: &str, levels: &[(&str, u32, u32)]) {
     let time = stamp(script.now);
     let level = |(side, price, size): &(&str, u32, u32)| {
         format!(r#"{{"side":"{side}","event_time":"{time}","price_level":"{price}","new_quantity":"{size}"}}"#)
@@ -176,7 +176,7 @@ fn coinbase_book(script: &mut Script, number: u64, symbol: &str, kind: &str, lev
     );
 }
 
-const TOP: [(&str, u32, u32); 2] = [("bid", 100, 1), ("offer", 101, 1)];
+pub const TOP: [(&str, u32, u32); 2] = [("bid", 100, 1), ("offer", 101, 1)];
 
 #[test]
 fn a_gap_in_coinbases_numbers_invalidates_every_book_of_that_connection_only() {

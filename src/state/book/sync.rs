@@ -156,11 +156,15 @@ impl SyncedBook {
 
     /// A delta has been applied to a withheld book. If it may now be shown, this gives the one shown before.
     pub fn catch_up(&mut self) -> Option<Stamp> {
-        let is_confirmed = std::mem::take(&mut self.on_trial);
+        // A delta from a little before that book is of a slower connection, and shows no new start.
+        let Stamp { update_id, as_of, .. } = self.position.stamp;
+        let is_behind =
+            |shown: Stamp| update_id < shown.update_id && (0..REORDER_LIMIT).contains(&(shown.as_of - as_of));
+        let is_confirmed = !self.shown.is_some_and(is_behind) && std::mem::take(&mut self.on_trial);
         if is_confirmed {
             (self.valid, self.awaiting_snapshot, self.queue) = (true, false, DeltaQueue::default());
         }
-        self.shown.take_if(|shown| is_confirmed || self.position.stamp.update_id >= shown.update_id)
+        self.shown.take_if(|shown| is_confirmed || update_id >= shown.update_id)
     }
 
     /// Says whether the delta was applied.
@@ -226,11 +230,12 @@ impl SyncedBook {
             return refusal;
         }
         let (mut queue, was_valid) = (std::mem::take(&mut self.queue), self.valid);
-        let shown = self.shown.take().unwrap_or(self.position.stamp);
+        let before = (self.position, self.shown.take());
+        let shown = before.1.unwrap_or(self.position.stamp);
         let is_older = self.in_stream && end.from_snapshot && (1..shown.update_id).contains(&start.stamp.update_id);
         // A replacement connection can be a little behind the old one.
-        let takes_over = was_valid && self.owner.is_some_and(|owner| owner != snapshot.connection);
-        let can_be_tried = !was_valid && (sequence_id.is_some() || snapshot.checksum.is_some());
+        let takes_over = was_valid && self.owner.is_some();
+        let can_be_tried = !takes_over && (sequence_id.is_some() || snapshot.checksum.is_some());
         (self.position, self.owner) = (start, sequence_id.is_none().then_some(snapshot.connection));
         let loaded = self.load(snapshot, depth, &mut queue);
         (self.valid, self.on_trial, self.disconnected, self.doubted) = (loaded.is_ok(), false, false, false);
@@ -241,7 +246,7 @@ impl SyncedBook {
             }
             Ok(()) => SnapshotOutcome::Loaded((!end.from_snapshot).then_some(end.stamp.as_of)),
             Err(reason) => {
-                (self.position, self.behind) = (Position::default(), None);
+                ((self.position, self.shown), self.behind) = (before, None);
                 SnapshotOutcome::Broken(reason)
             }
         }

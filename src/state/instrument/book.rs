@@ -54,7 +54,10 @@ impl Instrument {
             SnapshotOutcome::TooOld => {
                 emit.report(EventKind::Stale, 1, format_args!("snapshot {id} is older than the deltas at hand"));
             }
-            SnapshotOutcome::Withheld if !was_valid => {
+            SnapshotOutcome::Withheld if self.book.valid().is_none() => {
+                if was_valid {
+                    self.publish_invalid(emit.now(), rules, emit);
+                }
                 let detail =
                     format_args!("snapshot {id} is older than the last book, so it needs a delta to follow it");
                 emit.report(EventKind::Stale, 1, detail);

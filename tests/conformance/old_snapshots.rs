@@ -1,0 +1,50 @@
+//! Snapshots that are older than what has been shown. None may take a book back.
+
+use tickwell_tables::rows::BOOKS;
+
+use crate::support::binance::{Script, USDM};
+use crate::support::rows::ints;
+use crate::written::{TOP, coinbase_book, connected, okx_book};
+
+fn shown(script: &Script) -> Vec<i64> {
+    script[BOOKS].iter().filter(|row| row.is("valid")).map(|row| row.int("update_id")).collect()
+}
+
+#[test]
+fn a_crossed_snapshot_does_not_make_way_for_an_old_one() {
+    let mut script = Script::with_book(USDM, "");
+    script.reconnect().snapshot(200, "105:1", "101:1").snapshot(50, "90:1", "91:1");
+    assert_eq!(shown(&script), [100]);
+}
+
+#[test]
+fn one_that_is_dated_later_than_a_valid_book_needs_a_delta_to_follow_it() {
+    let mut script = connected("okx", "");
+    okx_book(&mut script, [-1, 20], 1);
+    okx_book(script.at(100), [-1, 3], 2);
+    assert_eq!(ints(&script[BOOKS], "valid"), [1, 0]);
+    okx_book(script.at(200), [3, 4], 3);
+    assert_eq!(shown(&script), [20, 4]);
+}
+
+#[test]
+fn a_slower_connection_has_to_catch_up_first() {
+    let mut script = connected("okx", "");
+    okx_book(script.at(1000), [-1, 20], 1);
+    (script.close().connection, script.offset) = (2, 1000);
+    okx_book(script.at(500), [-1, 18], 2);
+    okx_book(script.at(600), [18, 19], 3);
+    okx_book(script.at(1000), [19, 20], 1);
+    assert_eq!(shown(&script), [20, 20]);
+}
+
+#[test]
+fn a_replacements_snapshot_is_withheld_also_when_it_comes_twice() {
+    let mut script = connected("coinbase", "");
+    coinbase_book(script.at(100), 0, "BTC-USD", "snapshot", &TOP);
+    (script.connection, script.offset) = (2, 100);
+    for number in 0..2 {
+        coinbase_book(script.at(50), number, "BTC-USD", "snapshot", &[("bid", 99, 1), ("offer", 101, 1)]);
+    }
+    assert_eq!(shown(&script).len(), 1);
+}
