@@ -144,7 +144,7 @@ fn formula_seeds() -> Vec<Vec<u8>> {
         "\x02of(\"binance-usdm:SOLUSDT\", mid_price) * session_phase(event_time, 13.5, 20) + seconds('5m')",
         "\x03rolling_rank_corr(close, volume, 4) + decay_sum(diff(close, '1s'), 0.9)",
     ];
-    let calls = tickwell::formula::function_names().into_iter().map(|name| format!("\x01{name}(price, 3)"));
+    let calls = tickwell::formula::function_names().map(|name| format!("\x01{name}(price, 3)"));
     formulas.map(String::from).into_iter().chain(calls).map(Vec::from).collect()
 }
 

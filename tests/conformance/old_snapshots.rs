@@ -1,5 +1,6 @@
 //! Snapshots that are older than what has been shown. None may take a book back.
 
+use tickwell::capture::Kind;
 use tickwell_tables::rows::BOOKS;
 
 use crate::support::binance::{Script, USDM};
@@ -47,4 +48,13 @@ fn a_replacements_snapshot_is_withheld_also_when_it_comes_twice() {
         coinbase_book(script.at(50), number, "BTC-USD", "snapshot", &[("bid", 99, 1), ("offer", 101, 1)]);
     }
     assert_eq!(shown(&script).len(), 1);
+}
+
+#[test]
+fn deltas_without_ids_do_not_follow_the_snapshot_of_an_earlier_subscription() {
+    let mut script = connected("coinbase", "");
+    coinbase_book(&mut script, 0, "BTC-USD", "snapshot", &TOP);
+    script.input(Kind::Subscribed, "depth:BTC-USD");
+    coinbase_book(script.at(300), 1, "BTC-USD", "update", &[("bid", 100, 2)]);
+    assert_eq!(ints(&script[BOOKS], "valid"), [1, 0]);
 }

@@ -105,6 +105,11 @@ impl SyncedBook {
         self.owner.map_or(!is_raced, |owner| owner == connection)
     }
 
+    /// Whether it is valid, and nothing would show that deltas of this connection had been missed.
+    pub fn trusts(&self, connection: u32) -> bool {
+        self.valid && self.owner == Some(connection)
+    }
+
     /// Whether to ask for a snapshot now. It says yes once, until that snapshot has come.
     #[inline(always)]
     pub fn claim_request(&mut self, levels: usize) -> bool {

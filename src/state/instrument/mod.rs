@@ -96,6 +96,11 @@ impl Instrument {
         let now = emit.common.recv_time;
         match channel {
             Channel::Depth => {
+                // A late snapshot of the old subscription may have come since the new one was decided on.
+                if self.book.trusts(connection) {
+                    self.book.invalidate();
+                    self.publish_invalid(emit.now(), &rules.book, emit);
+                }
                 self.depth_channel.subscribed(connection, now);
                 self.book.subscribed();
                 self.request_snapshot_if_needed(&rules.book, emit);
