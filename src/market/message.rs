@@ -60,9 +60,11 @@ pub enum Event {
     /// event of that slot.
     Added(Slot, Box<InstrumentName>),
     Listed(Slot, Box<Listing>),
-    /// On the message's connection, as are the next four.
+    /// On the message's connection, as are the next five.
     Subscribed(Slot, Channel),
     DepthUnsubscribed(Slot),
+    /// An acknowledgement that may be of its unsubscription, from a venue that does not say whose.
+    MayHaveLeft(Slot, Channel),
     Closed,
     /// The connection has dropped messages, and there is no telling whose.
     MessagesLost,

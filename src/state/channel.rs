@@ -11,6 +11,9 @@ const MAX_CARRIERS: usize = 4;
 const GROWTH: i64 = 4;
 const LONGEST_PATIENCE: i64 = 30 * MINUTE;
 
+/// A request is answered within this, or its connection is taken for dead.
+const LONGEST_ANSWER: i64 = MINUTE;
+
 /// This many messages within one span of patience show that the channel is not a quiet one after all.
 const BUSY: u32 = 20;
 
@@ -26,6 +29,8 @@ pub struct ChannelState {
     counted_since: i64,
     /// How often the patience has grown.
     alarms: u32,
+    /// The connections that have been told to leave it and join it again, and when.
+    rejoining: Vec<(u32, i64)>,
 }
 
 impl ChannelState {
@@ -77,8 +82,15 @@ impl ChannelState {
     }
 
     pub fn subscribed(&mut self, connection: u32, now: i64) {
+        self.rejoining.retain(|entry| now - entry.1 < LONGEST_ANSWER);
+        self.rejoining.extend(self.has(connection).then_some((connection, now)));
         self.carried_by(connection);
         (self.expected, self.last_heard) = (true, now);
+    }
+
+    /// Whether what the connection has brought since it was told to subscribe may be of the subscription before.
+    pub fn is_rejoining(&self, connection: u32, now: i64) -> bool {
+        self.rejoining.iter().any(|entry| entry.0 == connection && now - entry.1 < LONGEST_ANSWER)
     }
 
     #[inline(always)]

@@ -149,6 +149,9 @@ impl Turn<'_> {
             Event::Subscribed(slot, channel) => {
                 self.with(slot, |it, emit| it.subscribed(channel, connection, rules, emit))
             }
+            Event::MayHaveLeft(slot, channel) => {
+                self.with(slot, |it, emit| it.may_have_left(channel, connection, rules, emit))
+            }
             Event::DepthUnsubscribed(slot) => self.with(slot, |it, emit| it.depth_lost(connection, false, book, emit)),
             Event::Stale(slot, channel) => self.with(slot, |instrument, emit| instrument.stale(channel, rules, emit)),
             Event::Closed => {

@@ -157,6 +157,15 @@ impl Output<'_> {
         self.message.events.push(Event::Subscribed(slot, channel));
     }
 
+    /// The connection may have left `channel` for any symbol but those that it `keeps`.
+    #[cold]
+    pub fn may_have_left(&mut self, channel: Channel, keeps: impl Fn(&[u8]) -> bool) {
+        let mut slots: Vec<_> =
+            self.venue().slots.iter().filter(|entry| !keeps(entry.0)).map(|entry| *entry.1).collect();
+        slots.sort_unstable();
+        self.message.events.extend(slots.into_iter().map(|slot| Event::MayHaveLeft(slot, channel)));
+    }
+
     #[inline(always)]
     pub fn trade(&mut self, slot: Slot, trade: Trade) {
         let aggregated = trade.flags & flags::AGGREGATED != 0;

@@ -5,7 +5,7 @@ use tickwell_tables::rows::BOOKS;
 
 use crate::support::binance::{Script, USDM};
 use crate::support::rows::ints;
-use crate::written::{TOP, coinbase_book, connected, okx_book};
+use crate::written::{TOP, coinbase, coinbase_book, connected, okx_book};
 
 fn shown(script: &Script) -> Vec<i64> {
     script[BOOKS].iter().filter(|row| row.is("valid")).map(|row| row.int("update_id")).collect()
@@ -57,4 +57,16 @@ fn deltas_without_ids_do_not_follow_the_snapshot_of_an_earlier_subscription() {
     script.input(Kind::Subscribed, "depth:BTC-USD");
     coinbase_book(script.at(300), 1, "BTC-USD", "update", &[("bid", 100, 2)]);
     assert_eq!(ints(&script[BOOKS], "valid"), [1, 0]);
+}
+
+#[test]
+fn one_that_crossed_a_new_subscription_on_the_wire_ends_with_the_old_subscription() {
+    let mut script = connected("coinbase", "");
+    script.input(Kind::Subscribed, "depth:BTC-USD").input(Kind::Subscribed, "depth:BTC-USD");
+    coinbase_book(script.at(100), 0, "BTC-USD", "snapshot", &TOP);
+    coinbase(&mut script, 1, "subscriptions", r#"{"subscriptions":{"heartbeats":["heartbeats"]}}"#);
+    coinbase_book(script.at(200), 2, "BTC-USD", "update", &[("bid", 100, 2)]);
+    coinbase_book(script.at(300), 3, "BTC-USD", "snapshot", &TOP);
+    coinbase(&mut script, 4, "subscriptions", r#"{"subscriptions":{"level2":["BTC-USD"]}}"#);
+    assert_eq!(ints(&script[BOOKS], "valid"), [1, 0, 1]);
 }

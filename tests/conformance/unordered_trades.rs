@@ -82,3 +82,14 @@ fn subscribing_again_on_the_same_connection_is_doubted() {
     trade(&mut script, 1, (3, 100));
     assert_eq!(outcome(&script), (vec![7, 3], 1));
 }
+
+#[test]
+fn a_trade_that_crossed_a_new_subscription_on_the_wire_does_not_vouch_for_it() {
+    let mut script = Script::unconnected("bybit-spot", "");
+    subscribe(&mut script, 1);
+    subscribe(&mut script, 1);
+    trade(&mut script, 1, (7, 0));
+    script.recv(r#"{"success":true,"ret_msg":"","conn_id":"1","op":"unsubscribe"}"#);
+    trade(&mut script, 1, (3, 100));
+    assert_eq!(outcome(&script), (vec![7, 3], 1));
+}

@@ -156,7 +156,7 @@ fn krakens_quotes_go_on_when_its_clock_is_set_back() {
     assert_eq!(nums(&script[QUOTES], "best_bid_size"), [1.0, 2.0, 3.0]);
 }
 
-fn coinbase(script: &mut Script, number: u64, channel: &str, event: &str) {
+pub fn coinbase(script: &mut Script, number: u64, channel: &str, event: &str) {
     let head = format!(r#""channel":"{channel}","timestamp":"{}","sequence_num":{number}"#, stamp(script.now));
     script.recv(&format!(r#"{{{head},"events":[{event}]}}"#));
 }

@@ -193,7 +193,11 @@ impl Supervisor {
         // A connection that had to wait its turn to subscribe would be closed for it.
         let is_queued = traits.messages.is_some() && self.sockets.iter().any(SocketState::is_subscribing);
         let due = self.sockets.iter().enumerate().filter(|(_, it)| {
-            (may_start || !it.is_new) && !is_queued && it.wants_connection(&self.feeds[it.feed], now)
+            // A reload may have brought only symbols that wait for the list, and the venue closes an idle connection.
+            let has_work = self.listings.is_current
+                || it.socket.streams_in_url
+                || it.socket.streams.iter().any(|stream| self.listings.has(&stream.symbol));
+            (may_start || !it.is_new) && has_work && !is_queued && it.wants_connection(&self.feeds[it.feed], now)
         });
         let place = due.min_by_key(|(_, socket)| (socket.is_up(), socket.backoff.due))?.0;
         let socket = self.connections.try_spend(1, now).then_some(&mut self.sockets[place])?;

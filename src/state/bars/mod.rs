@@ -165,6 +165,11 @@ impl Bars {
         }
     }
 
+    /// No next trade will tell whether any is missing from the bars that the clock has closed.
+    pub fn abandon(&mut self, emit: &mut Emit) {
+        self.time.iter_mut().for_each(|bars| bars.abandon(emit));
+    }
+
     /// The appliance was down, so what is open is incomplete.
     pub fn restarted(&mut self) {
         self.time.iter_mut().for_each(TimeBars::restarted);

@@ -200,6 +200,13 @@ impl TimeBars {
         self.disconnected = true;
     }
 
+    pub fn abandon(&mut self, emit: &mut Emit) {
+        let last_traded = self.closed.iter().rfind(|bar| bar.tally.trades > 0).or(self.closed.front());
+        if let (None, Some(last), Some(frontier)) = (self.open, last_traded, self.frontier) {
+            self.lost(last.start, frontier, emit);
+        }
+    }
+
     pub fn restarted(&mut self) {
         (self.disconnected, self.has_restarted) = (true, true);
         self.open.iter_mut().for_each(|bar| bar.complete = false);

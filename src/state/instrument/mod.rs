@@ -97,12 +97,8 @@ impl Instrument {
         match channel {
             Channel::Depth => {
                 // A late snapshot of the old subscription may have come since the new one was decided on.
-                if self.book.trusts(connection) {
-                    self.book.invalidate();
-                    self.publish_invalid(emit.now(), &rules.book, emit);
-                }
                 self.depth_channel.subscribed(connection, now);
-                self.book.subscribed();
+                self.await_new_book(connection, rules, emit);
                 self.request_snapshot_if_needed(&rules.book, emit);
             }
             Channel::Quotes => self.quote_channel.subscribed(connection, now),
@@ -115,6 +111,28 @@ impl Instrument {
             }
             Channel::Funding => self.funding_channel.subscribed(connection, now),
             Channel::Liquidations => {}
+        }
+    }
+
+    fn await_new_book(&mut self, connection: u32, rules: &Rules, emit: &mut Emit) {
+        if self.book.trusts(connection) {
+            self.book.invalidate();
+            self.publish_invalid(emit.now(), &rules.book, emit);
+        }
+        self.book.subscribed();
+    }
+
+    /// What the old subscription still had on the wire ends here, and need not join up with what the new one brings.
+    pub fn may_have_left(&mut self, channel: Channel, connection: u32, rules: &Rules, emit: &mut Emit) {
+        let now = emit.common.recv_time;
+        match channel {
+            Channel::Depth if self.depth_channel.is_rejoining(connection, now) => {
+                self.await_new_book(connection, rules, emit)
+            }
+            Channel::Trades { .. } if self.trade_channel.is_rejoining(connection, now) => {
+                self.trades_left(connection, emit)
+            }
+            _ => {}
         }
     }
 

@@ -19,6 +19,7 @@ impl Instrument {
     /// Publishes its last rows.
     pub fn remove(&mut self, rules: &Rules, emit: &mut Emit) {
         self.interrupted(rules, emit);
+        self.bars.abandon(emit);
         self.end(emit);
         self.trading[0] = false;
         self.listing.iter_mut().for_each(|listing| listing.state = Listing::REMOVED.to_owned());

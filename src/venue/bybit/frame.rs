@@ -3,7 +3,7 @@
 use tickwell_tables::rows::flags;
 
 use crate::json::{Json, Layout, Malformed, Parsed, each_member};
-use crate::market::{BookUpdate, Depth, Event, Funding, MessageKind, Sequence, Slot, Span, Top, Trade};
+use crate::market::{BookUpdate, Channel, Depth, Event, Funding, MessageKind, Sequence, Slot, Span, Top, Trade};
 use crate::venue::Output;
 use crate::venue::text::nanoseconds;
 
@@ -56,7 +56,7 @@ impl Layout for Frame<'_, '_> {
     fn read<'a>(&mut self, json: &mut impl Json<'a>) -> Parsed<()> {
         self.out.restart();
         let (mut name, mut is_snapshot, mut sent, mut matched) = (None, None, None, None);
-        let (mut body, mut success, mut text) = (Body::Nothing, None, None);
+        let (mut body, mut success, mut text, mut operation) = (Body::Nothing, None, None, None);
         let mut members = json.members()?;
         each_member!(json, members, {
             b"topic" => name = json.string()?,
@@ -70,7 +70,8 @@ impl Layout for Frame<'_, '_> {
             b"cs" => json.skip()?,
             b"success" => success = json.boolean()?,
             b"ret_msg" => text = json.string()?,
-            b"op" | b"conn_id" | b"req_id" | b"args" => json.skip()?,
+            b"op" => operation = json.string()?,
+            b"conn_id" | b"req_id" | b"args" => json.skip()?,
             else key => self.out.skip(key, json)?,
         });
         json.finish()?;
@@ -87,6 +88,9 @@ impl Layout for Frame<'_, '_> {
                 self.out.push(MessageKind::Other, Event::Funding(slot, Funding { time, ..funding }));
             }
             Body::Nothing if success == Some(false) => self.out.complaint(None, &[text]),
+            Body::Nothing if operation == Some(b"unsubscribe") => {
+                self.out.may_have_left(Channel::Trades { aggregated: false }, |_| false)
+            }
             Body::Nothing => {}
         }
         Ok(())

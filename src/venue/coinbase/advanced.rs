@@ -62,7 +62,12 @@ impl Venue for Advanced {
     }
 
     fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()> {
-        parser.parse(text, &mut Frame { out })
+        let mut frame = Frame { out, lists_subscriptions: false };
+        parser.parse(text, &mut frame)?;
+        if frame.lists_subscriptions {
+            take_subscriptions(text, out);
+        }
+        Ok(())
     }
 
     fn blame(&self, text: &str) -> Blame {
@@ -79,6 +84,15 @@ impl Venue for Advanced {
 
 struct Frame<'a, 'out> {
     out: &'a mut Output<'out>,
+    lists_subscriptions: bool,
+}
+
+/// Each request is answered with all that the connection now carries.
+#[cold]
+fn take_subscriptions(text: &str, out: &mut Output) {
+    let answer: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+    let books = answer["events"][0]["subscriptions"]["level2"].as_array().map_or(&[][..], Vec::as_slice);
+    out.may_have_left(Channel::Depth, |symbol| books.iter().any(|it| it.as_str().map(str::as_bytes) == Some(symbol)));
 }
 
 impl Layout for Frame<'_, '_> {
@@ -104,6 +118,7 @@ impl Layout for Frame<'_, '_> {
         });
         json.finish()?;
         self.out.message.envelope.send_time = sent;
+        self.lists_subscriptions = channel == Some(b"subscriptions");
         match (number, error) {
             (Some(number), _) => self.out.numbered(number),
             (None, Some(_)) => self.out.complaint(None, &[error]),
