@@ -31,6 +31,8 @@ pub struct ChannelState {
     alarms: u32,
     /// The connections that have been told to leave it and join it again, and when.
     rejoining: Vec<(u32, i64)>,
+    /// A reload has removed the instrument and added it again, so its next subscription follows one that was left.
+    pub was_left: bool,
 }
 
 impl ChannelState {
@@ -83,7 +85,8 @@ impl ChannelState {
 
     pub fn subscribed(&mut self, connection: u32, now: i64) {
         self.rejoining.retain(|entry| now - entry.1 < LONGEST_ANSWER);
-        self.rejoining.extend(self.has(connection).then_some((connection, now)));
+        let follows_another = std::mem::take(&mut self.was_left) || self.has(connection);
+        self.rejoining.extend(follows_another.then_some((connection, now)));
         self.carried_by(connection);
         (self.expected, self.last_heard) = (true, now);
     }

@@ -8,3 +8,4 @@ mod recording;
 mod reload;
 mod restart;
 mod site;
+mod stored;

@@ -104,6 +104,10 @@ impl Supervisor {
             return;
         };
         let Instrument { feed, symbol, .. } = &self.instruments[place];
+        // One that waits for the list gets its snapshot when it is subscribed to.
+        if self.venue.traits().snapshots_in_stream && !self.listings.has(symbol) {
+            return;
+        }
         match request {
             Request::Resubscribe(_, channel) => self.resubscribe_silent(place, channel),
             Request::Trades(_, missing) if self.backfills.len() < MAX_BACKFILLS => {

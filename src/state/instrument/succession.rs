@@ -55,6 +55,7 @@ impl Instrument {
     /// Makes a new instrument go on with the bars that it had when a reload removed it, so that none comes twice.
     pub fn come_back(&mut self, former: &mut Self) {
         self.aggregated_trades = former.aggregated_trades;
+        (self.depth_channel.was_left, self.trade_channel.was_left) = (former.is_removed, former.is_removed);
         self.bars.inherit(&mut former.bars);
         self.bars.restarted();
     }
