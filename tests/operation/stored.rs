@@ -17,6 +17,6 @@ fn the_state_in_a_recording_of_version_1_gives_what_its_inputs_give() {
     assert_equal(&alone, &select(&replay(&files), |_, row| row.int("event_id") >= from));
 
     let text = String::from_utf8(zstd::decode_all(&std::fs::read(&last[0]).unwrap()[..]).unwrap()).unwrap();
-    assert_eq!(alone[TRADES].len(), text.matches(r#""e":"aggTrade""#).count());
+    assert_eq!(alone.of("binance-usdm", "SOLUSDT")[TRADES].len(), text.matches(r#""e":"trade""#).count());
     assert!(alone["cdm_trade_enriched_features"][0].num("mean").is_finite());
 }
