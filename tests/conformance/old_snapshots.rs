@@ -70,3 +70,17 @@ fn one_that_crossed_a_new_subscription_on_the_wire_ends_with_the_old_subscriptio
     coinbase(&mut script, 4, "subscriptions", r#"{"subscriptions":{"level2":["BTC-USD"]}}"#);
     assert_eq!(ints(&script[BOOKS], "valid"), [1, 0, 1]);
 }
+
+#[test]
+fn so_does_one_of_coinbase_exchange() {
+    let mut script = connected("coinbase-exchange", "");
+    script.input(Kind::Subscribed, "depth:BTC-USD").input(Kind::Subscribed, "depth:BTC-USD");
+    let snapshot = r#"{"type":"snapshot","product_id":"BTC-USD","asks":[["101","1"]],"bids":[["100","1"]]}"#;
+    let carries = |symbol| {
+        format!(r#"{{"type":"subscriptions","channels":[{{"name":"level2_50","product_ids":["{symbol}"]}}]}}"#)
+    };
+    script.recv(snapshot).recv(&carries("BTC-USD"));
+    assert_eq!(ints(&script[BOOKS], "valid"), [1]);
+    script.recv(&carries("ETH-USD"));
+    assert_eq!(ints(&script[BOOKS], "valid"), [1, 0]);
+}

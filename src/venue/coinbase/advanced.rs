@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Match, Product, SYMBOLS_PER_SOCKET, history, messages, page, push_book, read_symbol};
+use super::{Match, Product, SYMBOLS_PER_SOCKET, history, messages, page, push_book, read_symbol, take_subscriptions};
 use crate::json::{Json, Layout, Malformed, Parsed, Parser, each_member};
 use crate::market::{Channel, Event, Listing, MissingTrades, SECOND, Span, Trade};
 use crate::venue::text::{escaped, resource, salvage};
@@ -65,7 +65,7 @@ impl Venue for Advanced {
         let mut frame = Frame { out, lists_subscriptions: false };
         parser.parse(text, &mut frame)?;
         if frame.lists_subscriptions {
-            take_subscriptions(text, out);
+            take_subscriptions(text, out, |answer| answer["events"][0]["subscriptions"].get("level2"));
         }
         Ok(())
     }
@@ -85,14 +85,6 @@ impl Venue for Advanced {
 struct Frame<'a, 'out> {
     out: &'a mut Output<'out>,
     lists_subscriptions: bool,
-}
-
-/// Each request is answered with all that the connection now carries.
-#[cold]
-fn take_subscriptions(text: &str, out: &mut Output) {
-    let answer: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-    let books = answer["events"][0]["subscriptions"]["level2"].as_array().map_or(&[][..], Vec::as_slice);
-    out.may_have_left(Channel::Depth, |symbol| books.iter().any(|it| it.as_str().map(str::as_bytes) == Some(symbol)));
 }
 
 impl Layout for Frame<'_, '_> {

@@ -1,6 +1,9 @@
 //! The Exchange feed. It sends each trade at once, and has nothing that would show a lost book update.
 
-use super::{Match, SYMBOLS_PER_SOCKET, TRAITS, history, messages, page, push_book, read_symbol, taker_bought};
+use super::{
+    Match, SYMBOLS_PER_SOCKET, TRAITS, history, messages, page, push_book, read_symbol, take_subscriptions,
+    taker_bought,
+};
 use crate::json::{Json, Layout, Malformed, Parsed, Parser, each_member};
 use crate::market::{Channel, Event, Listing, MissingTrades, Span};
 use crate::venue::text::{escaped, resource, salvage};
@@ -46,10 +49,19 @@ impl Venue for Exchange {
 
     fn frame(&self, text: &str, parser: &mut Parser, out: &mut Output) -> Parsed<()> {
         if parser.parse_spelled(text, &mut UsualUpdate { out }) {
-            Ok(())
-        } else {
-            parser.parse(text, &mut Frame { out })
+            return Ok(());
         }
+        let mut frame = Frame { out, lists_subscriptions: false };
+        parser.parse(text, &mut frame)?;
+        if frame.lists_subscriptions {
+            // `level2_batch` is answered as `level2_50`.
+            let is_book =
+                |channel: &&serde_json::Value| channel["name"].as_str().is_some_and(|it| it.starts_with("level2"));
+            take_subscriptions(text, out, |answer| {
+                answer["channels"].as_array()?.iter().find(is_book)?.get("product_ids")
+            });
+        }
+        Ok(())
     }
 
     fn blame(&self, text: &str) -> Blame {
@@ -84,6 +96,7 @@ impl Layout for UsualUpdate<'_, '_> {
 
 struct Frame<'a, 'out> {
     out: &'a mut Output<'out>,
+    lists_subscriptions: bool,
 }
 
 impl Layout for Frame<'_, '_> {
@@ -116,7 +129,7 @@ impl Layout for Frame<'_, '_> {
         let kind = kind.unwrap_or(b"a message of no known type");
         if !matches!(kind, b"l2update" | b"match" | b"heartbeat" | b"last_match" | b"snapshot") {
             match kind {
-                b"subscriptions" => {}
+                b"subscriptions" => self.lists_subscriptions = true,
                 b"error" => out.complaint(None, &errors),
                 _ => out.skipped(kind, 1),
             }

@@ -146,3 +146,11 @@ fn taker_bought<'a>(json: &mut impl Json<'a>) -> Parsed<Option<bool>> {
         _ => None,
     })
 }
+
+/// Each request is answered with all that the connection now carries. `books` finds the symbols of the book channel.
+#[cold]
+fn take_subscriptions(text: &str, out: &mut Output, books: impl Fn(&serde_json::Value) -> Option<&serde_json::Value>) {
+    let answer = serde_json::from_str(text).unwrap_or_default();
+    let books = books(&answer).and_then(serde_json::Value::as_array).map_or(&[][..], Vec::as_slice);
+    out.may_have_left(Channel::Depth, |symbol| books.iter().any(|it| it.as_str().map(str::as_bytes) == Some(symbol)));
+}
