@@ -95,6 +95,8 @@ fn a_hundred_kills_at_random_moments_repeat_no_trade_or_bar_and_keep_the_feature
             let early = site.scratch.start("run");
             std::thread::sleep(Duration::from_micros(random.u64(..100_000)));
             drop(early);
+            // If it did, a reader that looked away until the next run would miss its rows.
+            site.catch_up();
         }
         site.adopt(site.scratch.start("run"));
         std::thread::sleep(Duration::from_millis(random.u64(..if round % 10 == 0 { 900 } else { 150 })));
