@@ -21,6 +21,7 @@ mod order;
 mod parser;
 mod program;
 mod reduce;
+mod repeat;
 mod schedule;
 mod scope;
 mod sorted;

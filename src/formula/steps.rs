@@ -24,6 +24,11 @@ pub trait Step: Send + Sync + 'static {
 
     fn run(&self, words: &mut [f64], turn: &mut Turn);
 
+    /// For a bank, runs only the node whose first result is at `word`.
+    fn run_node(&self, _word: usize, words: &mut [f64], turn: &mut Turn) {
+        self.run(words, turn);
+    }
+
     /// Lets an invalid row pass, as if every input were null.
     fn skip(&self, _words: &mut [f64], _turn: &mut Turn) {}
 
@@ -34,6 +39,7 @@ pub trait Step: Send + Sync + 'static {
 pub trait Batch: Any + Send + Sync {
     fn initialise(&self, words: &mut [f64]);
     fn run(&self, words: &mut [f64], turn: &mut Turn);
+    fn run_node(&self, step: usize, word: usize, words: &mut [f64], turn: &mut Turn);
     fn skip(&self, words: &mut [f64], turn: &mut Turn);
     fn refresh(&self, step: usize, words: &mut [f64], turn: &mut Turn);
     /// Takes over the steps of a batch of the same kind.
@@ -49,6 +55,10 @@ impl<S: Step> Batch for Vec<S> {
         for step in self {
             step.run(words, turn);
         }
+    }
+
+    fn run_node(&self, step: usize, word: usize, words: &mut [f64], turn: &mut Turn) {
+        self[step].run_node(word, words, turn);
     }
 
     fn skip(&self, words: &mut [f64], turn: &mut Turn) {

@@ -17,6 +17,7 @@
 //! instruction works on all four.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use tickwell_tables::write::prefetch_line;
@@ -115,15 +116,15 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Windows<A, I, O> {
         let calm_rows = split::<u64>(&mut words[span(self.head + Self::LANE_WORDS * LANES, 1)]).0;
         match calm_rows.checked_sub(1) {
             Some(fewer) => *calm_rows = fewer,
-            None => self.attend(words),
+            None => self.attend(words, 0..self.len.min(LANES)),
         }
     }
 
     /// Turns the cursors that have left their blocks, and withholds the results of windows that are not full yet.
     #[inline(never)]
-    fn attend(&self, words: &mut [f64]) {
+    fn attend(&self, words: &mut [f64], lanes: Range<usize>) {
         let ((results, cursors, running), mut calm_rows) = (self.head(words), u64::MAX);
-        for lane in 0..self.len.min(LANES) {
+        for lane in lanes {
             let (slot, stride) = (&mut cursors.slots[lane], &mut cursors.strides[lane]);
             if *slot >= self.block_words[lane] {
                 *stride = -*stride;
@@ -197,6 +198,16 @@ impl<A: Aggregate<I, O>, const I: usize, const O: usize> Step for Windows<A, I, 
     #[inline(always)]
     fn run(&self, words: &mut [f64], _turn: &mut Turn) {
         run_bank(self, self.len, words);
+    }
+
+    fn run_node(&self, word: usize, words: &mut [f64], _turn: &mut Turn) {
+        let lane = word - self.head;
+        self.advance(words, lane, self.sources[lane].map(|source| words[source]));
+        let cursors = self.head(words).1;
+        cursors.slots[lane] = cursors.slots[lane].wrapping_add_signed(cursors.strides[lane]);
+        self.attend(words, lane..lane + 1);
+        // The other lanes may need attention sooner.
+        words[self.head + Self::LANE_WORDS * LANES] = 0.0;
     }
 
     fn skip(&self, words: &mut [f64], _turn: &mut Turn) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use tickwell_tables::rows::Header;
+use tickwell_tables::rows::{Header, flags};
 
 use super::{Core, Plan, features};
 use crate::state::{self, TableId};
@@ -59,6 +59,9 @@ impl Change {
 
     /// The same, for a row that may have been polled. It must be told of each only once.
     pub fn skip_polled(&mut self, table: TableId, row: &[u64]) {
+        if Header::of(row).has(flags::REPEATED) {
+            return;
+        }
         let id = Header::of(row).instrument;
         self.state.skip_polled(id, table, row, &self.plan.rules);
         if self.plan.rules.polls.table(table).is_some() {

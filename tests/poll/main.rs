@@ -8,6 +8,7 @@ mod support;
 
 mod appliance;
 mod configuration;
+mod features;
 mod offline;
 mod repeats;
 mod replies;

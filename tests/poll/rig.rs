@@ -14,7 +14,7 @@ use tickwell::poll::{Input, Load, Report, Schedule};
 use crate::support::SECOND;
 use crate::support::process::Scratch;
 use crate::support::replay::Sink;
-use crate::support::rows::{Published, ints};
+use crate::support::rows::{Published, Row, ints};
 
 /// When a rig starts, in seconds since the epoch. Its sources have times before that.
 pub const START: i64 = 1_800_000_000;
@@ -65,8 +65,19 @@ impl Rig {
     /// As after a clean stop, from the saved state.
     pub fn restart(&mut self) {
         self.sink.take(self.core.end(&self.config.plan));
-        let mut change = Change::new(&self.config.plan, &self.config.plan, self.config.wanted(None));
-        change.resume(&mut Core::restore(&self.core.save().unwrap()).unwrap());
+        self.resume(&self.save(), &[]);
+    }
+
+    pub fn save(&self) -> Vec<u8> {
+        self.core.save().unwrap()
+    }
+
+    /// As after a kill. The rows of `p` that were published after the state was `saved` are `unrecorded`.
+    pub fn resume(&mut self, saved: &[u8], unrecorded: &[Row]) {
+        let plan = &self.config.plan;
+        let mut change = Change::new(plan, plan, self.config.wanted(None));
+        change.resume(&mut Core::restore(saved).unwrap());
+        unrecorded.iter().for_each(|row| change.skip_polled(plan.table_id("p").unwrap(), row.words()));
         self.schedule = Schedule::new(change.state.watermarks().collect(), 1);
         self.core = Core::start(change, self.core.decoder.next_event_id());
         self.schedule.change(&self.config.polls, self.time());
@@ -120,7 +131,11 @@ impl Rig {
 
     /// Replaces the file `source`, as if long ago.
     pub fn write(&self, content: impl AsRef<[u8]>) {
-        let file = File::options().write(true).open(self.scratch.write("source", content)).unwrap();
+        self.write_to("source", content);
+    }
+
+    pub fn write_to(&self, name: &str, content: impl AsRef<[u8]>) {
+        let file = File::options().write(true).open(self.scratch.write(name, content)).unwrap();
         file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 

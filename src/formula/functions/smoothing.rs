@@ -158,6 +158,10 @@ impl Step for Means {
     fn run(&self, words: &mut [f64], _turn: &mut Turn) {
         run_bank(self, self.len, words);
     }
+
+    fn run_node(&self, word: usize, words: &mut [f64], _turn: &mut Turn) {
+        self.run_lanes::<f64>(words, word - self.head);
+    }
 }
 
 /// Its memory is a [`Smoothed`], then the times of the first and the last value.

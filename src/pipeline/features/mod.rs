@@ -135,10 +135,15 @@ impl Features {
             }
             let (series, Scratch { values, row: longer, .. }) =
                 (&mut self.instruments[slot].series[index], &mut self.scratch);
-            let has_overflow = program.run(&mut series.state, if has_imports { longer } else { row }, values);
-            series.after_row(table, header.event_time, values);
-            if has_overflow {
-                self.report(table, index, slot, header, out);
+            let whole_row = if has_imports { longer } else { row };
+            if header.has(flags::REPEATED) && series.state.is_valid() {
+                series.repeat_row(table, whole_row, values);
+            } else {
+                let has_overflow = program.run(&mut series.state, whole_row, values);
+                series.after_row(table, header.event_time, values);
+                if has_overflow {
+                    self.report(table, index, slot, header, out);
+                }
             }
         }
         if let Some(output) = table.output {

@@ -76,6 +76,13 @@ impl Reduction {
         }
     }
 
+    /// A tick that came before is shown again at `time`. It is in no bar, but tells which interval is under way.
+    pub fn repeat(&mut self, time: i64) {
+        if let Self::ByTime(intervals) = self {
+            intervals.begin_after(intervals.start_of(time));
+        }
+    }
+
     /// `last` is the time of the latest tick.
     pub fn close(&mut self, reduce: Reduce, bar: &Bar, last: i64, read_at: impl FnOnce(i64) -> f64) -> f64 {
         match self {
@@ -116,10 +123,17 @@ impl Intervals {
         }
     }
 
-    fn add_to_another(&mut self, reduce: Reduce, start: i64, value: f64) {
-        if std::mem::take(&mut self.begins_late) {
+    /// If it began late, it gives up the interval from `start`, and says so.
+    fn begin_after(&mut self, start: i64) -> bool {
+        if self.begins_late {
             self.kept.clear();
-            self.floor = start + self.length;
+            self.floor = self.floor.max(start + self.length);
+        }
+        std::mem::take(&mut self.begins_late)
+    }
+
+    fn add_to_another(&mut self, reduce: Reduce, start: i64, value: f64) {
+        if self.begin_after(start) {
             return;
         }
         let place = self.kept.binary_search_by_key(&start, |interval| interval.0).unwrap_or_else(|place| {

@@ -34,17 +34,20 @@ struct Input {
     name: String,
     row_words: usize,
     rule: Option<BarRule>,
+    /// Of a poll's table, which gets its last rows again, as new ones, when its columns change.
+    layout: Option<u32>,
 }
 
 impl Input {
     fn is_same_series(&self, other: &Self) -> bool {
         let has_same_bars = self.rule.zip(other.rule).is_none_or(|(one, other)| one.is_same_series(&other));
-        self.name == other.name && self.row_words == other.row_words && has_same_bars
+        (&self.name, self.row_words, self.layout) == (&other.name, other.row_words, other.layout) && has_same_bars
     }
 
     fn new(plan: &Plan, id: TableId, instrument: &InstrumentName) -> Self {
         let (table, rule) = (&plan.tables[usize::from(id)], plan.bar_table(id).map(|bars| bars.rule_of(instrument)));
-        Self { name: table.name.clone(), row_words: table.schema.row_words, rule }
+        let layout = plan.rules.polls.table(id).map(|poll| poll.layout);
+        Self { name: table.name.clone(), row_words: table.schema.row_words, rule, layout }
     }
 }
 
@@ -118,6 +121,13 @@ impl Series {
         {
             reduction.add(*reduce, time, value);
         }
+    }
+
+    /// Takes its last row again, which counts only for what a reload has added since.
+    #[cold]
+    pub fn repeat_row(&mut self, table: &FeatureTable, row: &[u64], values: &mut [f64]) {
+        table.program(self.own_program).repeat(&mut self.state, row, values);
+        self.reductions.iter_mut().for_each(|reduction| reduction.repeat(Header::of(row).event_time));
     }
 
     pub fn last_valid_row(&self) -> Option<&[u64]> {
