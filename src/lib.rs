@@ -14,6 +14,7 @@ pub mod library;
 pub mod market;
 pub mod monitor;
 pub mod net;
+pub mod os;
 pub mod pipeline;
 pub mod poll;
 pub mod recording;

@@ -15,9 +15,9 @@ use super::EFFORT;
 use super::ledger::Ledger;
 use crate::config::Archive;
 use crate::market::InstrumentName;
+use crate::os::system_time;
 use crate::pipeline::Plan;
 use crate::research::store::{Dating, Draft, Series, Store, TableKey, instrument_of_row};
-use crate::runtime::system_time;
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 const RETRY_EVERY: Duration = Duration::from_secs(1);

@@ -13,9 +13,9 @@ use super::ledger::Ledger;
 use super::{EFFORT, START_PATIENCE};
 use crate::config::{Config, ConfigError};
 use crate::market::InstrumentName;
+use crate::os::system_time;
 use crate::pipeline::{Plan, Table};
 use crate::research::store::{Dating, MixedSeries, Series, Settings, Store};
-use crate::runtime::system_time;
 
 /// The copier ends when none is left.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::ledger::{Gap, Ledger};
-use crate::runtime::system_time;
+use crate::os::system_time;
 
 const GAPS: &str = "archive-gaps.txt";
 

@@ -11,9 +11,9 @@ use tickwell_tables::Text;
 use crate::config::Config;
 use crate::market::SECOND;
 use crate::monitor::rows::ArchiveStats;
+use crate::os::system_time;
 use crate::report::text::{self, printable};
 use crate::research::{Day, batch};
-use crate::runtime::system_time;
 
 /// How much longer than two intervals a commit may take to come.
 const COMMIT_PATIENCE: Duration = Duration::from_secs(10);

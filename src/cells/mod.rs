@@ -2,10 +2,12 @@
 //! error quotes the value. What has two readings is refused, with the setting that would decide.
 
 mod date;
+mod name;
 mod number;
 mod row;
 mod time;
 
+pub use name::{check_symbol, check_venue};
 pub use number::{DecimalMark, grouped_whole};
 pub use row::{DELIMITERS, MAX_LINE_BYTES, Row, Unquoted, either};
 pub use time::{TIME_UNITS, TimeReader, TimeStyle, time_zone};

@@ -64,7 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let (stop, mut range) = (stop_on_signal()?, selection.clone());
     if runs(Stage::State) || runs(Stage::Feature) {
         let inputs = inputs(&args.files, args.venue.as_deref(), &config, &needed)?;
-        crate::poll::preload(&mut config, &inputs)?;
+        crate::research::preload_polls(&mut config, &inputs)?;
         crate::service::keep_free_memory();
         let request = Request {
             config: &config,

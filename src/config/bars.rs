@@ -57,7 +57,7 @@ pub fn table_name_rule(value: &DeValue) -> Result<String, String> {
         return Err("a table's name is 1 to 64 letters, digits and underscores".into());
     }
     if name.ends_with("_features")
-        || name == crate::research::labels::TABLE
+        || name == super::labels::definition::TABLE
         || ["dir", "rows", "spare_instruments", BOOK_CHANGES, CONSOLIDATED_QUOTES, FUNDING, LIQUIDATIONS]
             .contains(&name)
         || crate::monitor::rows::TABLES.contains(&name)

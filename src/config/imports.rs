@@ -1,12 +1,14 @@
 //! `[[import]]`
 
+mod rule;
+
 use toml::de::DeValue;
 
 use super::Surroundings;
 use super::section::Section;
 use super::value::{boolean, choice, expected, positive_decimal, string, whole};
-use crate::cells::{DecimalMark, TIME_UNITS, TimeStyle, time_zone};
-use crate::research::import::{Column, Contract, Field, Reading, Rule, Take, check_symbol, check_venue};
+use crate::cells::{DecimalMark, TIME_UNITS, TimeStyle, check_symbol, check_venue, time_zone};
+pub use rule::{Column, Contract, Field, Reading, Rule, Take};
 
 pub fn read(root: &Section, around: &Surroundings) -> Vec<Rule> {
     let mut rules: Vec<Rule> = Vec::new();

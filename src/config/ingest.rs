@@ -1,7 +1,9 @@
 //! `[ingest]`
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use rustls::pki_types::CertificateDer;
 use toml::de::DeValue;
 
 use super::Surroundings;
@@ -9,9 +11,22 @@ use super::feeds::{extra_roots, url};
 use super::record::size;
 use super::section::Section;
 use super::value::{duration, expected, string, whole};
-use crate::market::MILLISECOND;
-use crate::research::Day;
-use crate::research::ingest::{LONGEST_WAIT, Settings};
+use crate::market::{Day, MILLISECOND, MINUTE};
+
+/// For a silent server, or for one that asks us to wait.
+pub const LONGEST_WAIT: i64 = 10 * MINUTE;
+
+pub struct Settings {
+    pub dir: PathBuf,
+    pub first_day: Option<Day>,
+    pub last_day: Option<Day>,
+    pub url: String,
+    pub extra_roots: Vec<CertificateDer<'static>>,
+    pub retries: usize,
+    pub parallel: usize,
+    pub timeout: Duration,
+    pub max_file_bytes: u64,
+}
 
 pub fn read(root: &Section, around: &Surroundings) -> Settings {
     let usual = Settings {

@@ -12,13 +12,13 @@ use params::{Given, given, setting};
 use toml::de::DeValue;
 
 use super::feeds::per_instrument;
+use super::labels::definition::TABLE as LABELS;
 use super::section::{Section, unknown};
 use super::value::string;
 use crate::feed::Feed;
 use crate::formula::{Definition, Param, nearest};
 use crate::library::{self, ANY_BARS, Kind, Library, Mistake, Setting, lists};
 use crate::pipeline::Plan;
-use crate::research::labels::TABLE as LABELS;
 use crate::state::{QUOTES, TableId};
 
 /// What a column's name can be in a table's file.

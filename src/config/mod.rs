@@ -5,9 +5,9 @@ mod computation;
 mod features;
 mod feeds;
 mod groups;
-mod imports;
-mod ingest;
-mod labels;
+pub mod imports;
+pub mod ingest;
+pub mod labels;
 mod library;
 mod memory;
 mod metrics;
@@ -19,7 +19,7 @@ mod replacing;
 mod section;
 mod shards;
 mod source;
-mod store;
+pub mod store;
 mod streams;
 mod subjects;
 mod tables;
@@ -35,6 +35,7 @@ use toml::de::DeTable;
 use crate::feed::Feed;
 use crate::library::Library;
 use crate::market::InstrumentName;
+use crate::os::read_text;
 use crate::pipeline::Plan;
 use crate::poll::Poll;
 use crate::venue::Wanted;
@@ -46,8 +47,8 @@ pub use replacing::Seating;
 use section::Section;
 pub use section::unknown;
 pub use shards::{Core, Shard};
+pub use source::Source;
 use source::Surroundings;
-pub use source::{Source, read_text};
 pub use store::Archive;
 pub use subjects::{Subject, Subjects};
 
@@ -72,11 +73,11 @@ pub struct Config {
     /// How many instruments reloads can add to each shard.
     pub spare_instruments: usize,
     pub record: Option<Record>,
-    pub imports: Vec<crate::research::import::Rule>,
-    pub store: crate::research::store::Settings,
+    pub imports: Vec<imports::Rule>,
+    pub store: store::Settings,
     pub archive: Option<Archive>,
-    pub ingest: crate::research::ingest::Settings,
-    pub labels: Vec<crate::research::labels::Label>,
+    pub ingest: ingest::Settings,
+    pub labels: Vec<labels::definition::Label>,
     pub source: Source,
     /// The part of `source.text` that the rows depend on, in a standard form.
     pub computation: String,

@@ -11,13 +11,12 @@ use toml::de::DeValue;
 use super::section::{Section, unknown};
 use super::value::{duration, expected, parse_duration, string, whole};
 use super::{Subject, Subjects, Surroundings};
-use crate::cells::{TimeReader, TimeStyle};
+use crate::cells::{TimeReader, TimeStyle, check_symbol, check_venue};
 use crate::feed::Feed;
 use crate::formula::is_name;
 use crate::market::{HOUR, InstrumentName, MAX_INSTRUMENTS, MILLISECOND, POLL_VENUE, SECOND};
 use crate::pipeline::Plan;
 use crate::poll::{Member, Poll, Source, Start, Target};
-use crate::research::import::{check_symbol, check_venue};
 
 const MAX_POLLS: usize = 64;
 
@@ -41,7 +40,9 @@ pub fn read(
             check_parts(&section, &poll);
             add_instruments(&section, &poll, &mut known, plan);
             match &poll.mapping.target {
-                Target::Table(layout) => plan.add_poll_table(&poll, layout),
+                Target::Table(layout) => {
+                    plan.add_poll_table(&poll.name, layout, poll.members.iter().map(|it| it.id), poll.is_standing())
+                }
                 _ => check_own_series(&section, &poll, &fed, &polls),
             }
             polls.push(poll);

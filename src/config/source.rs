@@ -1,14 +1,13 @@
 //! What a configuration is read from: files on disk, or the copy of them in a recording.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::market::InstrumentName;
-
-const MAX_FILE_BYTES: u64 = 4 << 20;
+use crate::os::read_text;
 
 /// All the text that a plan depends on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,12 +53,4 @@ impl Surroundings {
     pub fn into_source(self, text: &str) -> Source {
         Source { text: text.to_owned(), libraries: self.libraries }
     }
-}
-
-pub fn read_text(path: &Path) -> io::Result<String> {
-    let mut text = String::new();
-    if std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)? as u64 == MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
-    Ok(text)
 }

@@ -1,5 +1,6 @@
 //! `[store]`
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use toml::de::DeValue;
@@ -10,7 +11,19 @@ use super::section::{Section, unknown};
 use super::value::{boolean, duration, expected, string};
 use crate::market::{MILLISECOND, MINUTE};
 use crate::pipeline::Plan;
-use crate::research::store::Settings;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub dir: PathBuf,
+    /// Those that are kept, unless all are.
+    pub tables: Option<Vec<String>>,
+}
+
+impl Settings {
+    pub fn keeps(&self, table: &str) -> bool {
+        self.tables.as_ref().is_none_or(|kept| kept.iter().any(|name| name == table))
+    }
+}
 
 /// How the running appliance writes to the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

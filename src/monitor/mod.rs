@@ -27,8 +27,8 @@ use tickwell_tables::rows::Header;
 use tickwell_tables::write::Folder;
 
 use crate::feed::Feed;
+use crate::os::system_time;
 use crate::report::latency::{Recorder, Sample};
-use crate::runtime::system_time;
 use crate::venue;
 use counts::{ShardCounts, VenueCounts};
 use events::EventCounter;

@@ -8,9 +8,9 @@ use tickwell_tables::{Text, row};
 use super::metrics::{Metric, flag};
 use super::rounds::RoundWriter;
 use super::rows::MonitorRow;
+use crate::os::system_time;
 use crate::poll::{Report, State};
 use crate::report::text::{self, Grid};
-use crate::runtime::system_time;
 
 row! {
     /// A poll. Counts are since the start. A round of one row without a name says that there are no more polls.

@@ -79,7 +79,7 @@ impl Decoder {
         self.waiting.extract_if(.., |it| it.polled).for_each(|wanted| _ = out.add(wanted));
         out.begin(false);
         match line.kind {
-            Kind::Poll => crate::poll::decode(line.payload, &mut out),
+            Kind::Poll => super::polled::decode(line.payload, &mut out),
             // These are alike for every venue.
             _ => other_input(VENUES[0], line, &mut self.parser, &mut out),
         }

@@ -7,6 +7,7 @@ mod feature_plan;
 mod features;
 mod lineage;
 mod plan;
+pub mod polled;
 mod saved;
 mod stream_plan;
 

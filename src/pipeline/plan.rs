@@ -2,8 +2,8 @@ use tickwell_tables::rows;
 use tickwell_tables::{Row, Schema};
 
 use super::FeatureTable;
+use super::polled::Layout;
 use crate::market::{InstrumentName, Mix};
-use crate::poll::{Layout, Poll};
 use crate::state::{BookRules, GroupRule, PollRules, PollTable, Rules, TableId, VenueRules};
 use crate::stream::Queries;
 
@@ -82,15 +82,21 @@ impl Plan {
         self.add_table(name, rows::Bar::schema(), MIB)
     }
 
-    pub fn add_poll_table(&mut self, poll: &Poll, layout: &Layout) {
-        let table = self.add_table(&poll.name, layout.schema(), 2 * MIB);
+    pub fn add_poll_table(
+        &mut self,
+        name: &str,
+        layout: &Layout,
+        instruments: impl Iterator<Item = u64>,
+        is_standing: bool,
+    ) {
+        let table = self.add_table(name, layout.schema(), 2 * MIB);
         self.rules.polls.tables.push(PollTable {
             table,
-            name: poll.name.clone(),
+            name: name.to_owned(),
             layout: layout.id(),
             nulls: layout.nulls(),
-            instruments: poll.members.iter().map(|member| member.id).collect(),
-            is_standing: poll.is_standing(),
+            instruments: instruments.collect(),
+            is_standing,
             preloaded: Default::default(),
         });
     }

@@ -7,12 +7,12 @@ use std::io::Read;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::HashMap;
 
-use super::layout::Layout;
 use super::secrets::Secrets;
 use super::values::{Values, text_of};
 use super::{Fault, MAX_REPLY_ROWS, Member, csv, json};
 use crate::cells::{DecimalMark, TimeStyle};
 use crate::market::Mark;
+use crate::pipeline::polled::Layout;
 
 /// How many rows of CSV may show how it writes its numbers and dates.
 const PREVIEWED_ROWS: usize = 1000;

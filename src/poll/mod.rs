@@ -10,12 +10,10 @@
 //! The core sees only rows that are new, and neither the request nor the reply, so no secret can reach a recording.
 
 mod csv;
-mod decode;
 mod fetch;
 mod fresh;
 mod json;
 mod late;
-mod layout;
 mod load;
 mod mapping;
 mod offline;
@@ -33,11 +31,9 @@ use rustls::pki_types::CertificateDer;
 use tickwell_tables::rows;
 
 use crate::market::EventKind;
-pub use decode::decode;
-pub use layout::{Layout, Type};
 pub use load::{Load, Outcome};
 pub use mapping::{Field, Format, Mapping, Target};
-pub use offline::preload;
+pub use offline::{StaticTable, read_static};
 pub use poller::{Input, Report, State, Watermarks};
 pub use schedule::{Budgets, Schedule};
 pub use template::Template;

@@ -7,8 +7,8 @@ use percent_encoding::percent_decode_str;
 
 use super::template::{Template, encoded};
 use super::{Fault, Source};
-use crate::config::read_text;
 use crate::market::redact;
+use crate::os::read_text;
 
 /// Names and values. It has no `Debug`, so that it cannot be printed.
 #[derive(Default)]

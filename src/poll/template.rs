@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::secrets::Secrets;
-use crate::market::{MILLISECOND, SECOND};
+use crate::market::{MILLISECOND, SECOND, timestamp};
 
 /// All but what RFC 3986 leaves unreserved.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -117,9 +116,7 @@ impl Template {
                 Part::Plain(text) => text.clone(),
                 Part::Symbol => values.symbol.to_owned(),
                 Part::SinceIn(unit) => values.since.div_euclid(*unit).to_string(),
-                Part::SinceWritten(format) => {
-                    Timestamp::from_nanosecond(values.since.into()).unwrap_or_default().strftime(format).to_string()
-                }
+                Part::SinceWritten(format) => timestamp(values.since).strftime(format).to_string(),
                 Part::Secret(name) => values.secrets.value(name).to_owned(),
             };
             if is_encoded(part) { encoded(&value).into_owned() } else { value }

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use super::Fault;
-use super::layout::{TEXT_BYTES, Type, text_words};
 use super::mapping::{Cell, Field, Mapping, Record, Target};
 use super::secrets::Secrets;
 use crate::cells::{self, DecimalMark, TimeReader};
 use crate::market::{Decimal, Level, MINUTE, Mark, Top};
+use crate::pipeline::polled::{TEXT_BYTES, Type, text_words};
 use crate::venue::text_id;
 
 fn fault_in(field: &Field, fault: Fault) -> Fault {

@@ -23,7 +23,7 @@ pub fn shard_of(event_id: u64) -> usize {
 
 /// As in `20270102T111301Z-0-28108021576562500.cap.zst`: the time, the shard, and the first event.
 pub fn name(time: i64, first_event_id: u64) -> String {
-    let time = jiff::Timestamp::from_nanosecond(time.into()).unwrap_or_default().strftime(TIME_FORMAT);
+    let time = crate::market::timestamp(time).strftime(TIME_FORMAT);
     format!("{time}-{}-{first_event_id}{SUFFIX}", shard_of(first_event_id))
 }
 

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
 use tickwell_tables::rows::Header;
 use tickwell_tables::{Column, Kind, Schema, Value};
 
 use super::Names;
+use crate::market::timestamp;
 
 const RFC_3339: DateTimePrinter = DateTimePrinter::new().precision(Some(9));
 
@@ -143,10 +143,6 @@ fn exact(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
         Value::Time(time) => RFC_3339.print_timestamp(&timestamp(time), out).map_err(io::Error::other),
         Value::Null | Value::Text(_) => Ok(()),
     }
-}
-
-fn timestamp(time: i64) -> Timestamp {
-    Timestamp::from_nanosecond(time.into()).unwrap_or_default()
 }
 
 fn csv(value: Value, last: &mut (u64, Vec<u8>), out: &mut Vec<u8>) -> io::Result<()> {

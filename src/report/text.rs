@@ -1,6 +1,6 @@
 //! Quantities and tables as text for people.
 
-use jiff::Timestamp;
+use crate::market::timestamp;
 
 /// Without the control characters that a terminal would obey.
 pub fn printable(text: &str) -> String {
@@ -43,7 +43,7 @@ fn scaled(mut value: f64, units: &[(&str, f64)]) -> String {
 
 /// Nanoseconds since the epoch, in UTC, by a `strftime` format.
 pub fn time(nanoseconds: i64, format: &str) -> String {
-    Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default().strftime(format).to_string()
+    timestamp(nanoseconds).strftime(format).to_string()
 }
 
 /// For [`time`].

@@ -6,7 +6,8 @@ pub mod import;
 pub mod ingest;
 pub mod labels;
 mod notes;
-mod selection;
+mod polls;
 pub mod store;
 
-pub use selection::{Day, Selection};
+pub use crate::market::{Day, Selection};
+pub use polls::preload_polls;

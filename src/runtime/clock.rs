@@ -1,6 +1,5 @@
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use crate::market::MILLISECOND;
+use crate::os::system_time;
 
 /// Small enough that an hour of catching up does not look like a lagging feed.
 const MAX_SLEW: f64 = 200e-6;
@@ -41,10 +40,6 @@ impl WallClock {
         (self.anchor_time, self.anchor_ticks) = (self.time_at(ticks), ticks.max(self.anchor_ticks));
         self.slew = ((system_time - self.anchor_time) as f64 / SETTLING_TIME).clamp(-MAX_SLEW, MAX_SLEW);
     }
-}
-
-pub fn system_time() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
 }
 
 #[cfg(test)]

@@ -5,10 +5,10 @@ use std::sync::{Arc, mpsc};
 
 use super::control::Order;
 use super::feed_thread::Command;
-use super::system_time;
 use super::venues::{Addressed, Venues};
 use crate::market::POLL_VENUE;
 use crate::net::Client;
+use crate::os::system_time;
 use crate::poll::{Endpoint, Fault, Input, Load, Outcome, Poll, Report, Schedule, Watermarks};
 
 pub struct Polls {

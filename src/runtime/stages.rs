@@ -8,7 +8,6 @@ use bytemuck::{Pod, Zeroable};
 use rtrb::{Consumer, Producer, RingBuffer};
 use tickwell_tables::write::{Folder, ShardWriter};
 
-use super::clock::system_time;
 use super::link::{self, Cargo};
 use super::publisher::{Publisher, TablePlace, Writers};
 use super::reload::{FeaturePart, Reload, Spent, StatePart};
@@ -16,6 +15,7 @@ use crate::capture::Line;
 use crate::config::{Core, Shard};
 use crate::market::{Envelope, Message, MessageKind, Request};
 use crate::monitor::{Meters, RingMeter};
+use crate::os::system_time;
 use crate::pipeline::{self, Decoder, Features, Plan, UnknownVenue};
 use crate::recording::{Setup, Tap};
 use crate::report::latency::{Arrival, Sample};

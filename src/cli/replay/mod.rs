@@ -65,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         (_, Err(problems)) => return Err(problems.into()),
         (Err(error), _) => return Err(error),
         (Ok(inputs), Ok(mut config)) => {
-            crate::poll::preload(&mut config, &inputs)?;
+            crate::research::preload_polls(&mut config, &inputs)?;
             match inputs {
                 Inputs::Captured(input) => Playable::Captured(input, Some(config)),
                 Inputs::Files(files) => {

@@ -1,5 +1,6 @@
 //! `[[label]]`
 
+pub mod definition;
 mod rule;
 
 use tickwell_tables::Kind;
@@ -8,12 +9,12 @@ use toml::de::DeValue;
 use super::feeds::per_instrument;
 use super::library::column_name;
 use super::section::{Section, unknown};
+use super::store::Settings;
 use super::value::{choice, string};
 use crate::feed::Feed;
 use crate::pipeline::Plan;
-use crate::research::labels::{Label, MAX_NAME_BYTES, Side, TABLE};
-use crate::research::store::Settings;
 use crate::state::TableId;
+use definition::{Label, MAX_NAME_BYTES, Side, TABLE};
 use rule::Type;
 
 const MAX_LABELS: usize = 256;

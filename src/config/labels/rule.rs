@@ -2,12 +2,11 @@
 
 use toml::de::DeValue;
 
+use super::definition::{Barriers, Horizon, Kind, Ranking, Rule};
 use crate::config::section::{Section, unknown};
 use crate::config::value::{choice, duration, expected, number, string, whole};
 use crate::feed::Feed;
-use crate::market::{HOUR, MAX_INSTRUMENTS, MILLISECOND};
-use crate::research::Selection;
-use crate::research::labels::{Barriers, Horizon, Kind, Ranking, Rule};
+use crate::market::{HOUR, MAX_INSTRUMENTS, MILLISECOND, Selection};
 
 const MAX_WINDOW: usize = 1_000_000;
 const MAX_CLASSES: usize = 1_000;

@@ -9,7 +9,8 @@ use crate::config::imports::{decimal_mark, time_style};
 use crate::config::section::Section;
 use crate::config::value::{boolean, choice, expected, string};
 use crate::formula::is_name;
-use crate::poll::{Field, Format, Layout, Mapping, Source, Target, Type};
+use crate::pipeline::polled::{Layout, Type};
+use crate::poll::{Field, Format, Mapping, Source, Target};
 
 const MAX_COLUMNS: usize = 64;
 const MAX_NAME_BYTES: usize = 64;

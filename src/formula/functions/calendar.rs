@@ -1,14 +1,11 @@
 //! Functions of a time column, in UTC. They read whole nanoseconds, so no row falls on the wrong side of a boundary.
 
-use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use super::{Call, Function, derived, native};
 use crate::formula::lower::Value;
 use crate::formula::{Checked, columns};
-
-const HOUR_NS: i64 = 3_600_000_000_000;
-const DAY_NS: i64 = 24 * HOUR_NS;
+use crate::market::{DAY, HOUR, timestamp};
 
 pub const FUNCTIONS: &[Function] = &[
     derived("session_phase(time)", "session_phase(time, 0, 24)"),
@@ -26,21 +23,19 @@ fn of_time(call: &mut Call, settings: &str, function: impl Fn(i64) -> f64 + Send
 
 fn session_phase(call: &mut Call) -> Checked<Value> {
     let mut time_of_day =
-        |index| call.constant(index, "an hour", 0.0..=24.0).map(|hour| (hour * HOUR_NS as f64).round() as i64);
+        |index| call.constant(index, "an hour", 0.0..=24.0).map(|hour| (hour * HOUR as f64).round() as i64);
     let (open, close) = (time_of_day(1)?, time_of_day(2)?);
     // A session that does not close after it opens runs into the next day.
-    let length = (close - open - 1).rem_euclid(DAY_NS) + 1;
+    let length = (close - open - 1).rem_euclid(DAY) + 1;
     of_time(call, &format!(", {open}, {length}"), move |time| {
-        let elapsed = (time % DAY_NS - open).rem_euclid(DAY_NS);
+        let elapsed = (time % DAY - open).rem_euclid(DAY);
         if elapsed < length { elapsed as f64 / length as f64 } else { f64::NAN }
     })
 }
 
 fn days_to_month_end(time: i64) -> f64 {
-    Timestamp::from_nanosecond(time.into()).map_or(f64::NAN, |time| {
-        let date = Offset::UTC.to_datetime(time).date();
-        f64::from(date.days_in_month() - date.day())
-    })
+    let date = Offset::UTC.to_datetime(timestamp(time)).date();
+    f64::from(date.days_in_month() - date.day())
 }
 
 fn seconds(call: &mut Call) -> Checked<Value> {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use anyhow::bail;
-use jiff::Timestamp;
 
 use super::checkpoint::{Checkpoint, Played};
+use crate::market::timestamp;
 use crate::research::Day;
 
 pub const WAY_OUT: &str = "Give the earlier files too, or start the series anew with --afresh";
@@ -65,13 +65,8 @@ impl Ledger {
             let mut overlapping = given.iter().filter(|own| own.overlaps(file.first_time, *last_time)).peekable();
             let begins_earlier = file.first_time < given[0].first_time && !replaces_days;
             if overlapping.peek().is_none() || (begins_earlier && overlapping.all(|own| own.name != file.name)) {
-                let [from, to] = [file.first_time, *last_time].map(|time| Timestamp::from_nanosecond(time.into()));
-                bail!(
-                    "the store's rows from {} to {} are of {:?}, which this run lacks. {WAY_OUT}",
-                    from?,
-                    to?,
-                    file.name
-                );
+                let [from, to] = [file.first_time, *last_time].map(timestamp);
+                bail!("the store's rows from {from} to {to} are of {:?}, which this run lacks. {WAY_OUT}", file.name);
             }
         }
         Ok(())

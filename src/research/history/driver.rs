@@ -275,7 +275,7 @@ impl<'a> Driver<'a> {
         {
             let [one, other] = [source, other].map(|source| sources[source].file.path.display());
             let (what, name) = (["trades", "quotes", "books"][part], &self.members[member].name);
-            let when = jiff::Timestamp::from_nanosecond(record.recv_time.into())?;
+            let when = crate::market::timestamp(record.recv_time);
             bail!("{one} and {other} both have {what} of {name} around {when}, which could count twice");
         }
         if self.cursor.slots == 0 {

@@ -4,33 +4,12 @@ use anyhow::{anyhow, bail, ensure};
 use foldhash::HashMap;
 
 use super::{Contract, Found, Reading, Survey, wrong_setting};
-use crate::cells::shown;
-use crate::market::{Decimal, GROUP_VENUE, InstrumentName, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES};
+use crate::cells::{check_symbol, check_venue, shown};
+use crate::market::{Decimal, InstrumentName, Listing, MAX_INSTRUMENTS, MAX_SYMBOL_BYTES};
 use crate::venue::{self, VENUES};
-
-/// What the `venue` column of `instruments` holds.
-const MAX_VENUE_BYTES: usize = 24;
 
 /// Of the symbols that `symbols` passes over, so many are remembered.
 const MAX_PASSED_OVER: usize = 1 << 16;
-
-pub fn check_venue(name: &str) -> Result<(), String> {
-    if name == GROUP_VENUE || name.contains(':') {
-        return Err(format!("a venue cannot be called `{GROUP_VENUE}`, nor have a colon in its name"));
-    }
-    check_name("venue", name, MAX_VENUE_BYTES)
-}
-
-pub fn check_symbol(name: &str) -> Result<(), String> {
-    check_name("symbol", name, MAX_SYMBOL_BYTES)
-}
-
-fn check_name(what: &str, name: &str, most: usize) -> Result<(), String> {
-    match (1..=most).contains(&name.len()) && !name.contains(char::is_control) {
-        true => Ok(()),
-        false => Err(format!("a {what} is 1 to {most} printable bytes, and {} is not", shown(name.as_bytes()))),
-    }
-}
 
 /// Who wrote a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

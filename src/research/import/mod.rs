@@ -13,12 +13,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 
+use crate::cells::check_venue;
 use crate::config::ConfigError;
+pub use crate::config::imports::{Column, Contract, Field, Reading, Rule, Take};
 use instruments::{Instruments, Naming};
-pub use instruments::{check_symbol, check_venue};
 use output::Output;
 pub use record::{Chunk, Datum, Found, Order, Reader, Record, Survey};
-pub use rule::{Column, Contract, Field, Reading, Rule, Take, files_in, files_of};
+pub use rule::{files_in, files_of};
 use source::{Progress, Sniffed};
 use table::Table;
 
@@ -56,7 +57,7 @@ impl HistoryFile {
             return Ok(None);
         }
         venue.map(check_venue).transpose().map_err(|cause| wrong_setting(format!("--venue: {cause}")))?;
-        let rule = rules.iter().find(|rule| rule.covers(path));
+        let rule = rules.iter().find(|rule| rule::covers(rule, path));
         let reading = rule.map(|rule| rule.reading.clone()).unwrap_or_default();
         let mut naming = Naming::new(venue, &reading);
         let format = match sniffed {

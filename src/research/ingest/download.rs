@@ -10,7 +10,7 @@ use ureq::Body;
 use ureq::http::StatusCode;
 
 use super::cache::Shelf;
-use super::{LONGEST_WAIT, Settings};
+use crate::config::ingest::{LONGEST_WAIT, Settings};
 use crate::feed::{Backoff, LONGEST_AFTER_FAILURE};
 use crate::market::SECOND;
 use crate::net::Client;

@@ -8,42 +8,25 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
 use anyhow::ensure;
 use bytesize::ByteSize;
 use rayon::iter::{ParallelBridge, ParallelIterator};
-use rustls::pki_types::CertificateDer;
 
 use super::notes::{progress, ranges, warn};
 use super::{Day, Selection};
+use crate::config::ingest::Settings;
 use crate::config::{Config, ConfigError};
-use crate::market::{MINUTE, SECOND};
+use crate::market::SECOND;
 use absence::Absence;
 use cache::Shelf;
 use download::{Downloader, Outcome};
-
-/// For a silent server, or for one that asks us to wait.
-pub const LONGEST_WAIT: i64 = 10 * MINUTE;
 
 /// 2017-01-01. Binance opened in that year.
 const EARLIEST: Day = Day::of(1_483_228_800 * SECOND);
 
 /// After this many files in a row have failed, the fault is not theirs, and the rest are not tried.
 const MAX_FAILURES_IN_A_ROW: usize = 8;
-
-/// `[ingest]`
-pub struct Settings {
-    pub dir: PathBuf,
-    pub first_day: Option<Day>,
-    pub last_day: Option<Day>,
-    pub url: String,
-    pub extra_roots: Vec<CertificateDer<'static>>,
-    pub retries: usize,
-    pub parallel: usize,
-    pub timeout: Duration,
-    pub max_file_bytes: u64,
-}
 
 /// The files that one run is to download.
 pub struct Order<'a> {

@@ -1,7 +1,6 @@
 //! Labels: what happened after each bar of the store. `docs/labels.md` defines them.
 
 mod decide;
-mod definition;
 mod extents;
 mod group;
 mod member;
@@ -24,15 +23,11 @@ use super::Selection;
 use super::notes::{progress, warn};
 use super::store::{Mode, Store};
 use crate::config::Config;
+use crate::config::labels::definition;
 use crate::market::InstrumentName;
-pub use definition::{Barriers, Horizon, Kind, Label, Ranking, Rule, Side};
+use definition::{Label, MAX_NAME_BYTES, TABLE};
 use group::Group;
 use summary::Summary;
-
-pub const TABLE: &str = "cdm_labels";
-
-/// What `label_name` holds.
-pub const MAX_NAME_BYTES: usize = 64;
 
 struct Job<'a> {
     config: &'a Config,

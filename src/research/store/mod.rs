@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::Day;
+pub use crate::config::store::Settings;
 use crate::market::InstrumentName;
 pub use commit::{Claim, Mode, Moment};
 pub use draft::{Draft, Sealed, Series, TableKey};
@@ -31,26 +32,12 @@ pub const FORMAT_VERSION: &str = "1";
 const MARKER: &str = ".tickwell-store";
 const DRAFTS: &str = ".drafts";
 
-/// `[store]`
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Settings {
-    pub dir: PathBuf,
-    /// Those that are kept, unless all are.
-    pub tables: Option<Vec<String>>,
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct MixedSeries(String);
 
 pub struct Store {
     dir: PathBuf,
-}
-
-impl Settings {
-    pub fn keeps(&self, table: &str) -> bool {
-        self.tables.as_ref().is_none_or(|kept| kept.iter().any(|name| name == table))
-    }
 }
 
 impl Store {

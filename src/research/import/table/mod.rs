@@ -15,11 +15,12 @@ use std::path::Path;
 use anyhow::anyhow;
 use percent_encoding::percent_decode_str;
 
-use super::instruments::{Habits, Naming, Sizes, Vendor, check_symbol};
+use super::instruments::{Habits, Naming, Sizes, Vendor};
 use super::output::Output;
 use super::source::{self, Progress};
 use super::{Decoder, Field, Reading, wrong_setting};
 use crate::cells::DecimalMark;
+use crate::cells::check_symbol;
 use crate::json::{CellScan, CellScanner};
 use crate::market::InstrumentName;
 use header::Header;

@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::market::InstrumentName;
-use crate::research::Selection;
+use crate::market::{InstrumentName, Selection};
 use crate::state::TableId;
+
+pub const TABLE: &str = "cdm_labels";
+
+/// What `label_name` holds.
+pub const MAX_NAME_BYTES: usize = 64;
 
 /// The most bars in a horizon.
 pub const MAX_HORIZON: usize = 10_000_000;

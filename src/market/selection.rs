@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::civil::{Date, date};
 use serde::{Deserialize, Serialize};
 
-use crate::market::{DAY, InstrumentName, MAX_TIME};
+use super::{DAY, InstrumentName, MAX_TIME};
 
 const EPOCH: Date = date(1970, 1, 1);
 

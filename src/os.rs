@@ -1,0 +1,21 @@
+//! The time of day and small files, for any module outside the core.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// Nanoseconds since the epoch.
+pub fn system_time() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
+}
+
+/// For files that people write, such as the configuration.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    if std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)? as u64 == MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(text)
+}
