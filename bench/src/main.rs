@@ -2,6 +2,7 @@
 
 mod barter;
 mod batch;
+mod deephaven;
 mod features;
 mod hundred;
 mod input;
@@ -59,6 +60,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("burst_60", wire::burst_60),
     ("monitoring", monitoring::monitoring),
     ("python_chunks", python_chunks::python_chunks),
+    ("deephaven", deephaven::deephaven),
     ("ipc", ipc::ipc),
     ("reload", reload::reload),
     ("memory", memory::memory),
