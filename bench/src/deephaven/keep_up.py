@@ -32,8 +32,9 @@ from tickwell.deephaven import append
 
 SUMMED = {"cdm_quotes": "best_bid_size", "cdm_trade_enriched": "size", "cdm_lob_l2": "spread"}
 TARGET = 20
-# The replay's speed, and how many copies of each table follow it: these take the load beyond the fastest replay.
-STEPS = [(str(TARGET), 1), ("200", 1), ("max", 1), ("max", 2), ("max", 3), ("max", 4), ("max", 6)]
+# The replay's speed, at first above the target since starting takes time, and how many copies of each table
+# follow it: these take the load beyond the fastest replay.
+STEPS = [("21", 1), ("200", 1), ("max", 1), ("max", 2), ("max", 3), ("max", 4), ("max", 6)]
 # The input is played again and again for so long, or buffers would hide a backlog.
 LEAST_SECONDS = 5
 # The last row waits up to a cycle of 1 s, and that cycle may take as long.
@@ -109,7 +110,7 @@ def follow(speed: str, copies: int, truth: Totals) -> Outcome:
         missed = sum(notice.count for notice in notices if isinstance(notice, tickwell.Overrun))
         if sum(map(count, seen)) + missed >= copies * plays * count(truth) or lag > PATIENCE_SECONDS:
             break
-        time.sleep(0.05)
+        time.sleep(0.1)
     if not missed and lag <= PATIENCE_SECONDS:
         for totals, (key, (rows, total)) in product(seen, truth.items()):
             assert totals[key][0] == plays * rows and math.isclose(totals[key][1], plays * total), (key, totals, truth)
@@ -136,7 +137,7 @@ def main() -> None:
             lost.append(pace)
             break
         kept.append(pace)
-    print(f"target: {TARGET}x with nothing missed, {'met' if kept else 'MISSED'}")
+    print(f"target: {TARGET}x with nothing missed, {'met' if max(kept, default=0) >= TARGET else 'MISSED'}")
     if kept:
         print(f"keeps up at {max(kept):.0f}x")
     print(f"falls behind at {lost[0]:.0f}x" if lost else "does not fall behind at any of these paces")
