@@ -2,6 +2,7 @@
 
 mod barter;
 mod batch;
+mod commands;
 mod deephaven;
 mod features;
 mod hundred;
@@ -66,6 +67,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("memory", memory::memory),
     ("batch_bars", batch::batch_bars),
     ("batch_memory", batch::batch_memory),
+    ("commands", commands::commands),
 ];
 
 #[derive(Parser)]
