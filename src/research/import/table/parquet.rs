@@ -110,7 +110,11 @@ impl Meaning {
             Self::Time { unit, is_utc, ref counts } => {
                 let time = value.saturating_mul(unit);
                 if counts.as_ref().is_some_and(|counts| counts.count(time as u64) == Some(time)) {
-                    return Self::Plain.integer(time, 0, out);
+                    // Up to 16 digits are read faster.
+                    let micros = time / 1_000;
+                    let is_same = counts.as_ref().is_some_and(|counts| counts.count(micros as u64) == Some(time));
+                    out.extend_from_slice(itoa::Buffer::new().format(if is_same { micros } else { time }).as_bytes());
+                    return Ok(());
                 }
                 write!(out, "{}{}", civil(time.into())?, if is_utc { "Z" } else { "" })?;
             }
@@ -126,7 +130,7 @@ impl Meaning {
             return decimal(units.context("a decimal is out of range")?, scale, out);
         }
         ensure!(bytes.len() < MAX_LINE_BYTES, "a text is longer than {} KiB", MAX_LINE_BYTES >> 10);
-        if bytes.iter().any(|byte| b",\"\r\n".contains(byte)) {
+        if bytes.iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
             write!(out, "\"{}\"", String::from_utf8_lossy(bytes).replace('"', "\"\"").replace(['\r', '\n'], " "))?;
         } else {
             out.extend_from_slice(bytes);
@@ -146,9 +150,40 @@ fn decimal(mut units: i128, mut scale: i32, out: &mut Vec<u8>) -> anyhow::Result
 fn float(value: impl ryu::Float + std::fmt::Display, out: &mut Vec<u8>) -> anyhow::Result<()> {
     match ryu::Buffer::new().format(value) {
         text if text.contains('e') => write!(out, "{value}")?,
-        text => out.extend_from_slice(text.trim_end_matches(".0").as_bytes()),
+        text => out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes()),
     }
     Ok(())
+}
+
+/// The same text, without the search for the shortest where the value is like most prices and sizes. No two decimals
+/// of up to 15 digits read as the same double, so one that reads as this double is the shortest.
+#[inline]
+fn double(value: f64, out: &mut Vec<u8>) -> anyhow::Result<()> {
+    const SCALE: i64 = 100_000_000;
+    let units = (value * SCALE as f64 + 0.5) as i64;
+    if !(1..10_000_000 * SCALE).contains(&units) || units as f64 / SCALE as f64 != value {
+        return float(value, out);
+    }
+    let (whole, fraction) = (eight_digits((units / SCALE) as u64), eight_digits((units % SCALE) as u64));
+    let (unused, decimals) = ((whole.trailing_zeros() / 8).min(7) as usize, 8 - fraction.leading_zeros() as usize / 8);
+    let as_text = |digits: u64| (digits | u64::from_le_bytes([b'0'; 8])).to_le_bytes();
+    let point = out.len() + 8 - unused;
+    out.extend_from_slice(&as_text(whole >> (8 * unused)));
+    out.truncate(point);
+    out.push(b'.');
+    out.extend_from_slice(&as_text(fraction));
+    out.truncate(point + decimals + usize::from(decimals > 0));
+    Ok(())
+}
+
+/// Of a number below 10⁸: a digit in each byte, the first in the lowest. Each step halves every group of digits.
+#[inline]
+fn eight_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let twos = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | ((twos - 10 * tens) << 8)
 }
 
 /// A batch of one column, as text.
@@ -182,6 +217,19 @@ impl Cells {
         }
         Ok(())
     }
+
+    #[inline]
+    fn append(&self, row: usize, out: &mut Vec<u8>) {
+        let (rest, length) = (&self.text[self.starts[row]..], self.starts[row + 1] - self.starts[row]);
+        match rest.first_chunk::<32>() {
+            // A copy of a fixed size needs no call.
+            Some(block) if length <= block.len() => {
+                out.extend_from_slice(block);
+                out.truncate(out.len() - block.len() + length);
+            }
+            _ => out.extend_from_slice(&rest[..length]),
+        }
+    }
 }
 
 struct Column {
@@ -196,7 +244,9 @@ impl Column {
     fn read(&mut self, count: usize) -> anyhow::Result<()> {
         let (cells, meaning, level) = (&mut self.cells, &self.meaning, self.level_of_values);
         match self.reader.as_mut().context("there is no row group")? {
-            ColumnReader::BoolColumnReader(it) => cells.read((it, count, level), |it, out| Ok(write!(out, "{it}")?)),
+            ColumnReader::BoolColumnReader(it) => {
+                cells.read((it, count, level), |&it, out| Ok(out.write_all(if it { b"true" } else { b"false" })?))
+            }
             ColumnReader::Int32ColumnReader(it) => {
                 cells.read((it, count, level), |&it, out| meaning.integer(it.into(), (it as u32).into(), out))
             }
@@ -207,7 +257,7 @@ impl Column {
                 cells.read((it, count, level), |it, out| meaning.integer(it.to_nanos(), 0, out))
             }
             ColumnReader::FloatColumnReader(it) => cells.read((it, count, level), |&it, out| float(it, out)),
-            ColumnReader::DoubleColumnReader(it) => cells.read((it, count, level), |&it, out| float(it, out)),
+            ColumnReader::DoubleColumnReader(it) => cells.read((it, count, level), |&it, out| double(it, out)),
             ColumnReader::ByteArrayColumnReader(it) => {
                 cells.read((it, count, level), |it, out| meaning.bytes(it.data(), out))
             }
@@ -248,7 +298,7 @@ impl Rows {
         for row in 0..count {
             for column in &self.columns {
                 if let Some(Column { cells, .. }) = column {
-                    text.extend_from_slice(&cells.text[cells.starts[row]..cells.starts[row + 1]]);
+                    cells.append(row, text);
                 }
                 text.push(HEADER.delimiter);
             }
@@ -265,5 +315,26 @@ impl Read for Rows {
             self.next_batch().map_err(|cause| io::Error::other(format!("{cause:#}")))?;
         }
         self.text.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_double_is_spelled_as_the_standard_library_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let edges = [0.0, -0.0, -1.5, 1e-8, 9e-9, 0.1 + 0.2, 9_999_999.999_999_99, 1e7, f64::NAN, f64::INFINITY];
+        let every_four_digits = (0..10_000).map(|digits| f64::from(digits * 10_001) / 1e8);
+        let seeded = (0..50_000).map(|_| (random.u64(..) >> random.u32(8..64)) as f64 / 10_f64.powi(random.i32(0..11)));
+        for value in edges.into_iter().chain(every_four_digits).chain(seeded) {
+            let mut text = b"before".to_vec();
+            double(value, &mut text).unwrap();
+            let text = str::from_utf8(&text).unwrap().strip_prefix("before").unwrap();
+            // Two spellings of 16 or 17 digits can be equally near.
+            let is_tied = text.len() > 16 && text.len() == value.to_string().len() && text.parse() == Ok(value);
+            assert!(text == value.to_string() || is_tied, "{text} is not {value}");
+        }
     }
 }
