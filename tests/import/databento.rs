@@ -1,5 +1,6 @@
 use dbn::encode::{DbnEncoder, EncodeRecordRef};
-use dbn::{BidAskPair, Mbp1Msg, Metadata, RecordHeader, SType, Schema, UNDEF_PRICE, flags, rtype};
+use dbn::{BidAskPair, MappingInterval, Mbp1Msg, Metadata, RecordHeader, SType, Schema, SymbolMapping};
+use dbn::{UNDEF_PRICE, flags, rtype};
 
 use crate::reading::{at, read, read_path, refused};
 use crate::support::inputs::shared;
@@ -24,8 +25,20 @@ pub fn message(time: u64, [action, side]: &[u8; 2], flags: u8, [bid, ask]: [i64;
 }
 
 pub fn file(schema: Schema, messages: &[Mbp1Msg]) -> Vec<u8> {
+    file_with_symbols(schema, &[], messages)
+}
+
+/// Each symbol is the messages' instrument for a day, from that of the start on.
+fn file_with_symbols(schema: Schema, symbols: &[&str], messages: &[Mbp1Msg]) -> Vec<u8> {
     let metadata = Metadata::builder().dataset("XNAS.ITCH").schema(Some(schema)).start(START);
-    let metadata = metadata.stype_in(Some(SType::RawSymbol)).stype_out(SType::InstrumentId).build();
+    let mut metadata = metadata.stype_in(Some(SType::RawSymbol)).stype_out(SType::InstrumentId).build();
+    let mut start_date = metadata.start().date();
+    for &symbol in symbols {
+        let end_date = start_date.next_day().unwrap();
+        let intervals = vec![MappingInterval { start_date, end_date, symbol: "7".into() }];
+        metadata.mappings.push(SymbolMapping { raw_symbol: symbol.into(), intervals });
+        start_date = end_date;
+    }
     let mut bytes = Vec::new();
     let mut encoder = DbnEncoder::new(&mut bytes, &metadata).unwrap();
     messages.iter().for_each(|message| encoder.encode_record_ref(message.into()).unwrap());
@@ -57,6 +70,33 @@ fn tbbo_gives_the_quote_before_the_trade_on_either_clock() {
         let content = read("a.dbn", &bytes, rule);
         assert_eq!(content.lines, ["quote 10x3 11x4", "sell 10x2"]);
         assert_eq!(content.times().0, [time - 1, time].map(|time| START as i64 + time));
+    }
+}
+
+#[test]
+fn an_id_stands_for_another_symbol_from_midnight() {
+    let last_of_day = 120 * SECOND as u64 - 11;
+    let messages = [1, last_of_day, last_of_day + 1].map(|time| message(time, b"AB", flags::LAST, [9, 10]));
+    let content = read("a.dbn", file_with_symbols(Schema::Mbp1, &["OLD", "NEW"], &messages), "");
+    assert_eq!(content.names(), ["xnas.itch:OLD", "xnas.itch:NEW"]);
+    assert_eq!(content.records.iter().map(|record| record.instrument).collect::<Vec<_>>(), [0, 0, 1]);
+}
+
+#[test]
+fn a_first_trade_that_comes_late_is_surveyed() {
+    let mut messages: Vec<_> = (0..10_000).map(|time| message(time, b"AB", flags::LAST, [9, 10])).collect();
+    messages.push(message(10_000, b"TB", 0, [9, 10]));
+    let content = read("a.dbn", file_with_symbols(Schema::Mbp1, &["ONE"], &messages), "");
+    assert_eq!(content.survey.instruments[0].aggregated, Some(false));
+}
+
+#[test]
+fn a_price_is_exact_however_many_zeros_end_it() {
+    let prices = "0.000000003 0.00000003 0.0000003 0.000003 0.00003 0.0003 0.003 0.03 0.3 3 30".split(' ');
+    for (text, zeros) in prices.zip(0..) {
+        let trade = Mbp1Msg { price: 3 * 10_i64.pow(zeros), ..message(1, b"TB", 0, [9, 10]) };
+        let as_text = read("a.csv", format!("time,price,size,side\n{},{text},2,buy\n", START + 1), "");
+        assert_eq!(read("a.dbn", file(Schema::Mbp1, &[trade]), "").records[0].datum, as_text.records[0].datum);
     }
 }
 

@@ -7,17 +7,19 @@ use anyhow::{Context, bail, ensure};
 use dbn::decode::dbn::fsm::{DbnFsm, ProcessResult};
 use dbn::{BidAskPair, FlagSet, InstrumentDefMsg, Mbp1Msg, Mbp10Msg, Metadata, RecordHeader, RecordRef, Schema};
 use dbn::{TradeMsg, TsSymbolMap, UNDEF_PRICE, rtype};
+use foldhash::HashMap;
 use tickwell_tables::rows::flags;
 
 use super::instruments::{Instrument, Naming};
 use super::output::{Output, Times};
 use super::source::{self, Bytes, Progress};
 use super::{Decoder, Reading, Take};
-use crate::market::{Decimal, Depth, Level, Listing, MAX_TIME, Top, Trade};
+use crate::market::{DAY, Decimal, Depth, Level, Listing, MAX_TIME, Top, Trade};
 
 const MAX_METADATA_BYTES: u32 = 64 << 20;
 const PRICE_DECIMALS: u32 = 9;
 const MAX_LEVELS: usize = 10;
+const MAX_REMEMBERED_IDS: usize = 1 << 16;
 
 pub fn decoder(
     path: &Path,
@@ -35,12 +37,14 @@ pub fn decoder(
     naming.venue.get_or_insert(metadata.dataset.to_lowercase());
     let records = Records {
         symbols: TsSymbolMap::from_metadata(&metadata)?,
+        by_id: Some(HashMap::default()),
         take: reading.take,
+        has_traded: false,
         is_tbbo: metadata.schema == Some(Schema::Tbbo),
         books: Vec::new(),
         sides: Default::default(),
     };
-    let is_of_one = metadata.schema == Some(Schema::Trades) && metadata.mappings.len() == 1;
+    let is_of_one = metadata.schema.is_some_and(|schema| schema != Schema::Definition) && metadata.mappings.len() == 1;
     Ok(Box::new(Dbn { bytes, parser, records, is_of_one }))
 }
 
@@ -98,13 +102,18 @@ impl Decoder for Dbn {
     }
 
     fn is_told_by_start(&self) -> bool {
-        self.is_of_one
+        // A survey also says whether there are trades.
+        self.is_of_one && (self.records.has_traded || self.records.take == Some(Take::Quotes))
     }
 }
 
 struct Records {
     symbols: TsSymbolMap,
+    /// The day on which each id was last looked up, and what it was. The metadata maps whole days; a live session's
+    /// records need not, so the first of those makes this `None`.
+    by_id: Option<HashMap<u32, (u64, Option<Instrument>)>>,
     take: Option<Take>,
+    has_traded: bool,
     is_tbbo: bool,
     /// By the instrument's place.
     books: Vec<Book>,
@@ -144,21 +153,33 @@ impl Records {
             rtype::MBP_10 => self.update(record.try_get().map(|it: &Mbp10Msg| update!(it, &it.levels))?, out),
             rtype::INSTRUMENT_DEF => self.define(record.try_get()?, out),
             // What a live session adds.
-            rtype::SYMBOL_MAPPING => Ok(self.symbols.on_record(record)?),
+            rtype::SYMBOL_MAPPING => {
+                self.by_id = None;
+                Ok(self.symbols.on_record(record)?)
+            }
             rtype::SYSTEM => Ok(()),
             other => bail!("records of type {other:#04x} are not read"),
         }
     }
 
-    fn instrument(&self, id: u32, ts_recv: u64, out: &mut Output) -> anyhow::Result<Option<Instrument>> {
-        match self.symbols.get_for_ts(ts_recv, id) {
+    fn instrument(&mut self, id: u32, ts_recv: u64, out: &mut Output) -> anyhow::Result<Option<Instrument>> {
+        let day = ts_recv / DAY as u64;
+        if let Some(&(_, known)) = self.by_id.as_ref().and_then(|by_id| by_id.get(&id)).filter(|it| it.0 == day) {
+            return Ok(known);
+        }
+        let instrument = match self.symbols.get_for_ts(ts_recv, id) {
             Some(symbol) => out.instruments.of(None, Some(symbol.as_bytes())),
             // A download of all symbols has no mappings.
             None => out.instruments.of(None, Some(itoa::Buffer::new().format(id).as_bytes())),
+        }?;
+        // Ids that are passed over could be without number.
+        if let Some(by_id) = self.by_id.as_mut().filter(|by_id| by_id.len() < MAX_REMEMBERED_IDS) {
+            by_id.insert(id, (day, instrument));
         }
+        Ok(instrument)
     }
 
-    fn define(&self, definition: &InstrumentDefMsg, out: &mut Output) -> anyhow::Result<()> {
+    fn define(&mut self, definition: &InstrumentDefMsg, out: &mut Output) -> anyhow::Result<()> {
         let Some(instrument) = self.instrument(definition.hd.instrument_id, definition.ts_recv, out)? else {
             return Ok(());
         };
@@ -186,6 +207,7 @@ impl Records {
         let times = out.times(time(update.header.ts_event).unwrap_or(recv), recv)?;
         let trade = update.trade.filter(|_| self.take != Some(Take::Quotes));
         let trade = trade.map(|trade| self::trade(trade, times.event, &instrument)).transpose()?;
+        self.has_traded |= trade.is_some();
         if update.levels.is_empty() || self.take == Some(Take::Trades) {
             return trade.map_or(Ok(()), |trade| out.trade(&instrument, recv, trade));
         }
@@ -246,18 +268,30 @@ fn time(nanoseconds: u64) -> Option<i64> {
     i64::try_from(nanoseconds).ok().filter(|time| (1..MAX_TIME).contains(time))
 }
 
+#[inline(always)]
 fn price(units: i64) -> anyhow::Result<Decimal> {
     ensure!(units != UNDEF_PRICE, "the price is undefined");
     ensure!(units > 0, "a price is not above 0, as a spread's may be; `symbols` in an [[import]] can leave it out");
-    Decimal::new(units, PRICE_DECIMALS).context("a price is beyond 17 digits")
+    // Most prices end in many zeros, which `new` would take off one by one.
+    let without = |(units, decimals): (u64, u32), zeros: u32| match units % 10_u64.pow(zeros) {
+        0 => (units / 10_u64.pow(zeros), decimals - zeros),
+        _ => (units, decimals),
+    };
+    let (units, decimals) = without(without(without(without((units as u64, PRICE_DECIMALS), 4), 2), 2), 1);
+    Decimal::new(units as i64, decimals).context("a price is beyond 17 digits")
 }
 
+#[inline(always)]
 fn top(pair: &BidAskPair, instrument: &Instrument) -> anyhow::Result<Top> {
-    let level = |units, size: u32| match (units, size) {
-        (UNDEF_PRICE, _) | (_, 0) => anyhow::Ok(Level::default()),
+    Ok(Top { bid: level(pair.bid_px, pair.bid_sz, instrument)?, ask: level(pair.ask_px, pair.ask_sz, instrument)? })
+}
+
+#[inline(always)]
+fn level(units: i64, size: u32, instrument: &Instrument) -> anyhow::Result<Level> {
+    match (units, size) {
+        (UNDEF_PRICE, _) | (_, 0) => Ok(Level::default()),
         _ => Ok(Level { price: price(units)?, size: instrument.size(Decimal::from_trimmed(size.into(), 0))? }),
-    };
-    Ok(Top { bid: level(pair.bid_px, pair.bid_sz)?, ask: level(pair.ask_px, pair.ask_sz)? })
+    }
 }
 
 fn trade((units, size, side): (i64, u32, u8), time: i64, instrument: &Instrument) -> anyhow::Result<Trade> {
