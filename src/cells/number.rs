@@ -29,9 +29,7 @@ impl DecimalMark {
 
     /// Exactly, up to 17 digits and 18 decimals. A longer number is a printed float, and is read as that float.
     pub fn read(self, text: &[u8]) -> Result<Decimal, String> {
-        if self != Self::Comma
-            && let Some(number) = Decimal::parse(text)
-        {
+        if let Some(number) = if self == Self::Comma { plain_with_comma(text) } else { Decimal::parse(text) } {
             return Ok(number);
         }
         if self == Self::Unknown && text.contains(&b',') {
@@ -74,6 +72,14 @@ impl DecimalMark {
         let len = MAX_BYTES - rest.len();
         Some(&buffer[..len])
     }
+}
+
+/// `digits[,digits]`, which is most numbers, and needs no respelling.
+fn plain_with_comma(text: &[u8]) -> Option<Decimal> {
+    let mut parts = text.splitn(2, |&byte| byte == b',');
+    let (whole, fraction) = (parts.next().filter(|whole| !whole.is_empty())?, parts.next().unwrap_or_default());
+    let with = |units: i64, &digit: &u8| units.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into());
+    Decimal::new(whole.iter().chain(fraction).try_fold(0, with)?, fraction.len().try_into().ok()?)
 }
 
 /// A whole number with something between its thousands, as a spreadsheet shows an id or a time.

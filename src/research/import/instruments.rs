@@ -1,7 +1,7 @@
 //! Which instrument a row is of, and what its sizes count.
 
 use anyhow::{anyhow, bail, ensure};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Contract, Found, Reading, Survey, wrong_setting};
 use crate::cells::{check_symbol, check_venue, shown};
@@ -82,6 +82,8 @@ pub struct Instruments {
     known: HashMap<Vec<u8>, Option<Instrument>>,
     /// By our name for it, before the rule gives it another.
     named: HashMap<InstrumentName, Instrument>,
+    /// The names in `found`.
+    taken: HashSet<InstrumentName>,
     /// Those of the last row.
     key: Vec<u8>,
     last: Option<Instrument>,
@@ -90,8 +92,8 @@ pub struct Instruments {
 impl Instruments {
     pub fn new(naming: Naming, reading: &Reading, survey: Option<&Survey>) -> Self {
         let surveyed = survey.map(|survey| survey.instruments.iter().map(|found| found.name.clone()).collect());
-        let (reading, known, named) = (reading.clone(), HashMap::default(), HashMap::default());
-        Self { found: Vec::new(), naming, reading, surveyed, known, named, key: Vec::new(), last: None }
+        let (reading, (known, named, taken)) = (reading.clone(), Default::default());
+        Self { found: Vec::new(), naming, reading, surveyed, known, named, taken, key: Vec::new(), last: None }
     }
 
     /// By a row's own cells, where the file has such columns. `None` if the rule does not ask for it.
@@ -159,6 +161,7 @@ impl Instruments {
             }
         };
         let place = self.found.len() as u32;
+        self.taken.insert(name.clone());
         self.found.push(Found { listing: listing(&name, contract), name, aggregated: None });
         let contract_size = contract.map(|it| it.size).filter(|&size| size != Decimal::from_trimmed(1, 0));
         let instrument = Instrument { place, ids_count_up, snapshot_levels, contract_size };
@@ -172,7 +175,7 @@ impl Instruments {
             self.found.len() < MAX_INSTRUMENTS,
             "the file has more than {MAX_INSTRUMENTS} instruments; choose among them with `symbols` in an [[import]]"
         );
-        if self.found.iter().any(|found| found.name == *name) {
+        if self.taken.contains(name) {
             bail!(
                 "{} is a second instrument that would be called {name}; choose one with `symbols`, or leave out \
                  `venue` and `symbol`",

@@ -132,13 +132,13 @@ impl Mapper {
             Some(column) => (values.id(scanner, row, column, instrument.ids_count_up)?, instrument.ids_count_up.into()),
             None => (0, 0),
         };
-        let is_set = |field| layout.column(field).map_or(Ok(false), |column| values.boolean(row, column));
         let bought = match (layout.column(Field::BuyerIsMaker), layout.column(Field::Side)) {
             (Some(column), _) => Some(!values.boolean(row, column)?),
-            (None, Some(column)) if !is_set(Field::SideInferred)? => values.side(row, column)?,
+            (None, Some(column)) if !values.is_set(row, Field::SideInferred)? => values.side(row, column)?,
             _ => None,
         };
-        let aggregated = if layout.aggregated || is_set(Field::Aggregated)? { flags::AGGREGATED } else { 0 };
+        let aggregated =
+            if layout.aggregated || values.is_set(row, Field::Aggregated)? { flags::AGGREGATED } else { 0 };
         Ok(Trade {
             id,
             ids_used,

@@ -147,6 +147,13 @@ impl Values {
         }
     }
 
+    /// False if there is no such column.
+    #[inline(always)]
+    pub fn is_set(&self, row: Row, field: Field) -> anyhow::Result<bool> {
+        let Some(column) = self.layout.column(field) else { return Ok(false) };
+        self.boolean(row, column)
+    }
+
     /// Whether the aggressor bought, if that is known.
     #[inline(always)]
     pub fn side(&self, row: Row, column: usize) -> anyhow::Result<Option<bool>> {
