@@ -35,57 +35,55 @@ struct Cell {
     source: Source,
     /// In aligned text.
     width: usize,
-    /// Most cells repeat the row above, so the last number or time and its text are kept.
-    last: (u64, Vec<u8>),
+    /// What stands round the value: a separator, and in JSON the key, brackets and quotes.
+    before: String,
+    after: &'static str,
+    /// Most cells repeat the row above, so the last value's bits and all of its text are kept.
+    last: (Option<u64>, Vec<u8>),
 }
 
 enum Source {
     Venue,
     Symbol,
     Element(Column, usize),
-    Array(Column),
 }
 
 impl<W: Write> RowWriter<W> {
     /// Writes the heading, if the format has one. `publish_time` means nothing unless the rows are `live`.
     pub fn new(out: W, schema: &Schema, format: Format, live: bool) -> io::Result<Self> {
         let mut writer = Self { out, format, cells: cells(schema, format, live), line: Vec::new() };
-        let names = writer.cells.iter().map(|cell| match format {
-            Format::Table => format!("{:>1$}", cell.name, cell.width),
-            _ => cell.name.clone(),
-        });
-        let heading = names.collect::<Vec<_>>().join(if format == Format::Csv { "," } else { " " });
         if format != Format::Json {
-            writeln!(writer.out, "{heading}")?;
+            let name = |cell: &Cell| format!("{}{:>2$}", cell.before, cell.name, cell.width);
+            writeln!(writer.out, "{}", writer.cells.iter().map(name).collect::<String>())?;
         }
         Ok(writer)
     }
 
     pub fn write(&mut self, row: &[u64], names: &mut Names) -> io::Result<()> {
-        let (name, line, format) = (names.get(Header::of(row).instrument), &mut self.line, self.format);
+        let id = Header::of(row).instrument;
+        let (name, line, format) = (names.get(id), &mut self.line, self.format);
         line.clear();
-        for (place, cell) in self.cells.iter_mut().enumerate() {
-            match (format, place) {
-                (Format::Json, _) => write!(line, "{}\"{}\":", if place == 0 { '{' } else { ',' }, cell.name)?,
-                (_, 0) => {}
-                (Format::Csv, _) => line.push(b','),
-                (Format::Table, _) => line.push(b' '),
-            }
+        for cell in &mut self.cells {
             let value = match &cell.source {
                 Source::Venue => name.map_or(Value::Null, |name| Value::Text(&name.venue)),
                 Source::Symbol => name.map_or(Value::Null, |name| Value::Text(&name.symbol)),
                 Source::Element(column, index) => column.value(row, *index),
-                Source::Array(column) => {
-                    json_array(column, row, line)?;
-                    continue;
-                }
             };
-            match format {
-                Format::Csv => csv(value, &mut cell.last, line)?,
-                Format::Json if cell.name == "event_id" => json_quoted(value, line)?,
-                Format::Json => json(value, line)?,
-                Format::Table => write!(line, "{:>1$}", rounded(value), cell.width)?,
+            // A cell's values are all of one kind, so their bits tell them apart.
+            let bits = match (value, &cell.source) {
+                (Value::F64(number), _) => Some(number.to_bits()),
+                (Value::I64(number) | Value::Time(number), _) => Some(number as u64),
+                (Value::U64(number), _) => Some(number),
+                (Value::Bool(flag), _) => Some(flag.into()),
+                (Value::Null, Source::Element(Column { kind: Kind::F64, .. }, _)) => Some(f64::NAN.to_bits()),
+                (Value::Text(_), Source::Venue | Source::Symbol) => Some(id),
+                (Value::Null | Value::Text(_), _) => None,
+            };
+            if bits.is_none() || bits != cell.last.0 {
+                cell.spell(value, format)?;
+                cell.last.0 = bits;
             }
+            line.extend_from_slice(&cell.last.1);
         }
         line.extend_from_slice(if format == Format::Json { b"}\n" } else { b"\n" });
         self.out.write_all(line)
@@ -96,20 +94,58 @@ impl<W: Write> RowWriter<W> {
     }
 }
 
+impl Cell {
+    fn new(name: &str, source: Source, is_first: bool, format: Format) -> Self {
+        let (kind, len, index) = match &source {
+            Source::Element(column, index) => (Some(column.kind), column.len, *index),
+            _ => (None, None, 0),
+        };
+        let (before, after) = match format {
+            Format::Json => {
+                let key = format!("{}\"{name}\":", if is_first { '{' } else { ',' });
+                match len {
+                    // Many JSON readers round numbers above 2⁵³.
+                    None if name == "event_id" => (key + "\"", "\""),
+                    None => (key, ""),
+                    Some(len) => {
+                        (if index == 0 { key + "[" } else { ",".into() }, if index + 1 == len { "]" } else { "" })
+                    }
+                }
+            }
+            _ if is_first => (String::new(), ""),
+            Format::Csv => (",".into(), ""),
+            Format::Table => (" ".into(), ""),
+        };
+        let name = if len.is_some() { format!("{name}_{index}") } else { name.to_owned() };
+        let width = match (format, kind) {
+            (Format::Csv | Format::Json, _) => 0,
+            (_, Some(Kind::Time)) => name.len().max(15),
+            (_, Some(Kind::Bool)) => name.len(),
+            _ => name.len().max(12),
+        };
+        Self { name, source, width, before, after, last: Default::default() }
+    }
+
+    fn spell(&mut self, value: Value, format: Format) -> io::Result<()> {
+        let out = &mut self.last.1;
+        out.clear();
+        out.extend(self.before.bytes());
+        match format {
+            Format::Csv => csv(value, out)?,
+            Format::Json => json(value, out)?,
+            Format::Table => write!(out, "{:>1$}", rounded(value), self.width)?,
+        }
+        out.extend(self.after.bytes());
+        Ok(())
+    }
+}
+
 /// Names first, then times, the table's own columns, and the bookkeeping last.
 fn cells(schema: &Schema, format: Format, live: bool) -> Vec<Cell> {
     let mut cells = Vec::new();
-    let mut add = |name: String, kind, source| {
-        let width = match kind {
-            Kind::Time => 15,
-            Kind::Bool => 1,
-            _ => 12,
-        };
-        cells.push(Cell { width: width.max(name.len()), name, source, last: (0, Vec::new()) });
-    };
+    let mut add = |name: &str, source| cells.push(Cell::new(name, source, cells.is_empty(), format));
     for (name, looked_up) in [("venue", Source::Venue), ("symbol", Source::Symbol)] {
-        let source = schema.column(name).map_or(looked_up, |own| Source::Element(own.clone(), 0));
-        add(name.to_owned(), Kind::U64, source);
+        add(name, schema.column(name).map_or(looked_up, |own| Source::Element(own.clone(), 0)));
     }
     let is_bookkeeping = |column: &Column| {
         matches!(column.kind, Kind::Flag { .. }) || ["instrument", "event_id", "publish_time"].contains(&&*column.name)
@@ -120,14 +156,9 @@ fn cells(schema: &Schema, format: Format, live: bool) -> Vec<Cell> {
     columns.retain(|column| format != Format::Table || !(is_bookkeeping(column) || column.name == "recv_time"));
     columns.sort_by_key(|column| is_bookkeeping(column));
     for column in columns {
-        match column.len {
-            None => add(column.name.clone(), column.kind, Source::Element(column.clone(), 0)),
-            Some(_) if format == Format::Json => add(column.name.clone(), column.kind, Source::Array(column.clone())),
-            Some(len) => {
-                for index in 0..if format == Format::Table { len.min(ELEMENTS_SHOWN) } else { len } {
-                    add(format!("{}_{index}", column.name), column.kind, Source::Element(column.clone(), index));
-                }
-            }
+        let shown = if format == Format::Table { ELEMENTS_SHOWN } else { usize::MAX };
+        for index in 0..column.len.unwrap_or(1).min(shown) {
+            add(&column.name, Source::Element(column.clone(), index));
         }
     }
     cells
@@ -136,7 +167,11 @@ fn cells(schema: &Schema, format: Format, live: bool) -> Vec<Cell> {
 /// A number, flag or time, such that it reads back exactly.
 fn exact(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
     match value {
-        Value::F64(number) => out.write_all(ryu::Buffer::new().format(number).trim_end_matches(".0").as_bytes()),
+        Value::F64(number) => {
+            let mut buffer = ryu::Buffer::new();
+            let text = buffer.format(number);
+            out.write_all(text.strip_suffix(".0").unwrap_or(text).as_bytes())
+        }
         Value::I64(number) => out.write_all(itoa::Buffer::new().format(number).as_bytes()),
         Value::U64(number) => out.write_all(itoa::Buffer::new().format(number).as_bytes()),
         Value::Bool(flag) => out.write_all(if flag { b"1" } else { b"0" }),
@@ -145,50 +180,27 @@ fn exact(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
     }
 }
 
-fn csv(value: Value, last: &mut (u64, Vec<u8>), out: &mut Vec<u8>) -> io::Result<()> {
-    let bits = match value {
-        Value::F64(number) => number.to_bits(),
-        Value::Time(time) => time as u64,
-        Value::Text(text) => {
-            // A spreadsheet would run text that begins like a formula.
-            let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-            return match text.contains([',', ';', '"', '\n', '\r', '\t']) {
-                true => write!(out, "\"{guard}{}\"", text.replace('"', "\"\"")),
-                false => [guard, text].iter().try_for_each(|part| out.write_all(part.as_bytes())),
-            };
-        }
-        _ => return exact(value, out),
-    };
-    if last.0 != bits || last.1.is_empty() {
-        last.0 = bits;
-        last.1.clear();
-        exact(value, &mut last.1)?;
+fn csv(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
+    let Value::Text(text) = value else { return exact(value, out) };
+    // A spreadsheet would run text that begins like a formula.
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    match text.contains([',', ';', '"', '\n', '\r', '\t']) {
+        true => write!(out, "\"{guard}{}\"", text.replace('"', "\"\"")),
+        false => [guard, text].iter().try_for_each(|part| out.write_all(part.as_bytes())),
     }
-    out.write_all(&last.1)
 }
 
 fn json(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
     match value {
         Value::Null => out.write_all(b"null"),
         Value::Text(text) => Ok(serde_json::to_writer(out, text)?),
-        Value::Time(_) => json_quoted(value, out),
+        Value::Time(_) => {
+            out.push(b'"');
+            exact(value, out)?;
+            out.write_all(b"\"")
+        }
         _ => exact(value, out),
     }
-}
-
-/// For times, and for event ids: many JSON readers round numbers above 2⁵³.
-fn json_quoted(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
-    out.push(b'"');
-    exact(value, out)?;
-    out.write_all(b"\"")
-}
-
-fn json_array(column: &Column, row: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
-    for index in 0..column.len.unwrap_or(1) {
-        out.push(if index == 0 { b'[' } else { b',' });
-        json(column.value(row, index), out)?;
-    }
-    out.write_all(b"]")
 }
 
 fn rounded(value: Value) -> String {
