@@ -94,6 +94,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     crate::service::exit_on_panic();
+    crate::os::allow_many_open_files();
     let command = Command::parse();
     // The demo's log would bury what it is there to show.
     log::start(if matches!(command, Command::Demo(_)) { Level::ERROR } else { Level::INFO });

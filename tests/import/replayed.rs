@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use dbn::decode::{DbnDecoder, DecodeRecord};
 use dbn::{OhlcvMsg, Schema, flags};
@@ -212,4 +213,18 @@ fn the_templates_are_valid_have_no_feed_and_fill_the_store() {
         let stored = format!("{:?}", stored.map(Result::unwrap).collect::<Vec<_>>());
         assert_contains(&stored, &["cdm_time_bars/", "cdm_tick_bars/", "cdm_time_bars_features/"]);
     }
+}
+
+#[test]
+fn more_files_overlap_than_the_soft_limit_on_descriptors_allows() {
+    let scratch = with_config(MINUTE_BARS);
+    for number in 0..100 {
+        scratch.write(&format!("S{number}.csv"), "time,price,size\n1710511509,1,1\n1710511510,2,1\n");
+    }
+    let script = "ulimit -Sn 64 && exec \"$0\" replay S*.csv --out out --format csv";
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_tickwell")]).current_dir(scratch.path(""));
+    let output = shell.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(rows(&scratch.path("out/cdm_trade_enriched.csv")).len(), 200);
 }
