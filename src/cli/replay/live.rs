@@ -110,7 +110,8 @@ impl Replay<'_> {
 
 impl Pace {
     fn wait_for(&mut self, time: i64) -> Option<Duration> {
-        let (first, began) = *(time >= self.from).then(|| self.origin.get_or_insert((time, Instant::now())))?;
+        let is_paced = time >= self.from && self.speed.is_finite();
+        let (first, began) = *is_paced.then(|| self.origin.get_or_insert_with(|| (time, Instant::now())))?;
         Duration::from_secs_f64((time - first).max(0) as f64 / 1e9 / self.speed).checked_sub(began.elapsed())
     }
 }
