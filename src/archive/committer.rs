@@ -10,7 +10,7 @@ use super::copier::Delivery;
 use super::journal::Journal;
 use super::ledger::Ledger;
 use crate::market::InstrumentName;
-use crate::research::store::{Mode, Store};
+use crate::research::store::Store;
 use crate::research::{Day, batch};
 
 /// How many of an instrument's last days are looked at. More than one, as a run may have stopped before it got to them.
@@ -69,7 +69,7 @@ impl Committer {
     fn commit(&self, Delivery { mut draft, sources, .. }: Delivery) -> anyhow::Result<()> {
         let mut series = sources.values().filter_map(|source| Some((&source.name, source.series?)));
         series.try_for_each(|(name, series)| draft.note_series(name, series))?;
-        Store::open(&self.dir)?.commit(&[draft.seal()?], &[], Mode::Continue, || Ok(()))
+        Store::open(&self.dir)?.add(&draft.seal()?)
     }
 
     /// Says whether all that has been lost is now on the disk.

@@ -68,7 +68,7 @@ impl<'a> Member<'a> {
         match job.mode {
             Mode::Overwrite => self.is_selected,
             Mode::DeleteInsert => self.is_in_range(job, day),
-            Mode::Append | Mode::Continue => false,
+            Mode::Append => false,
         }
     }
 

@@ -11,7 +11,8 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use super::decode::Stored;
 use super::draft::DraftFile;
 use super::layout::{self, Part};
-use super::{Sealed, Store, views};
+use super::views::{Catalog, catalog_of};
+use super::{Sealed, Store};
 use crate::market::InstrumentName;
 use crate::research::Day;
 
@@ -29,9 +30,6 @@ pub enum Mode {
     Append,
     /// Replace all the stored rows of these instruments, whatever their dates
     Overwrite,
-    /// For the appliance, which has no claims: add the rows whose events are not stored yet.
-    #[value(skip)]
-    Continue,
 }
 
 /// The stored rows that a run has made anew, and so replaces. Every new row must be among them.
@@ -72,11 +70,10 @@ impl Store {
         let Some(workshop) = drafts.first().map(|draft| draft.dir.path()) else { return then() };
         let _lock = self.lock().with_context(|| self.cannot_write())?;
         let files = drafts.iter().flat_map(|draft| &draft.files);
-        let series = files.clone().filter_map(|file| Some(((&file.table, &file.instrument), file.series?)));
-        for ((table, name), series) in series.filter(|_| mode != Mode::Overwrite).collect::<BTreeMap<_, _>>() {
-            self.check_series_locked(table, name, series)?;
+        if mode != Mode::Overwrite {
+            self.check_series_of(files.clone())?;
         }
-        let columns = views::catalog_of(files.clone().map(|file| (file.table.as_str(), file.path.as_path())))?;
+        let columns = columns_of(files.clone())?;
         let mut swaps = Vec::new();
         for (number, (partition, edit)) in self.edits(files, claims, mode)?.into_iter().enumerate() {
             let (old, new) = (self.dir.join(partition), workshop.join(number.to_string()));
@@ -84,12 +81,18 @@ impl Store {
                 swaps.push((old, new));
             }
         }
-        let put = if mode == Mode::Continue { add } else { swap };
-        swaps
-            .iter()
-            .try_for_each(|(old, new)| put(old, new).with_context(|| format!("cannot replace {}", old.display())))?;
-        self.write_views(columns, mode != Mode::Continue, workshop).with_context(|| self.cannot_write())?;
+        for (old, new) in swaps {
+            swap(&old, &new).with_context(|| format!("cannot replace {}", old.display()))?;
+        }
+        self.write_views(columns, true, workshop).with_context(|| self.cannot_write())?;
         then()
+    }
+
+    /// Call it under the lock.
+    pub(super) fn check_series_of<'a>(&self, files: impl Iterator<Item = &'a DraftFile>) -> anyhow::Result<()> {
+        let series = files.filter_map(|file| Some(((&file.table, &file.instrument), file.series?)));
+        let mut series = series.collect::<BTreeMap<_, _>>().into_iter();
+        series.try_for_each(|((table, name), series)| self.check_series_locked(table, name, series))
     }
 
     fn edits<'a>(
@@ -106,7 +109,7 @@ impl Store {
         for (claim, table) in claims.iter().flat_map(|claim| claim.tables.iter().map(move |table| (claim, table))) {
             let days = match mode {
                 Mode::Overwrite => self.days(table, &claim.instrument)?,
-                Mode::Append | Mode::Continue if !claim.is_repair => Vec::new(),
+                Mode::Append if !claim.is_repair => Vec::new(),
                 _ => [&claim.days[..], new_days.get(&(table, &claim.instrument)).map_or(&[], |it| it)].concat(),
             };
             for day in days {
@@ -119,43 +122,45 @@ impl Store {
 }
 
 impl Edit<'_> {
-    /// Makes the folder `new`, unless the partition stays as it is. For [`Mode::Continue`] it has only the additions.
+    /// Makes the folder `new`, unless the partition stays as it is.
     fn build(&self, old: &Path, new: &Path, mode: Mode) -> anyhow::Result<bool> {
         let stored = layout::parts(old)?;
-        let affected: Vec<_> = stored.iter().filter(|part| self.deleted.iter().any(|it| touches(it, part))).collect();
+        let affected: Vec<_> = stored.iter().filter(|part| self.deleted.iter().any(|it| part.touches(it))).collect();
         if affected.is_empty() && self.new.is_empty() {
             return Ok(false);
         }
-        let kept = if mode == Mode::Continue {
-            fs::create_dir(new)?;
-            stored
-        } else {
-            link_all_but(old, new, &affected)?;
-            affected.into_iter().try_for_each(|part| keep_outside(part, &self.deleted, new))?;
-            layout::parts(new)?
-        };
+        link_all_but(old, new, &affected)?;
+        affected.into_iter().try_for_each(|part| keep_outside(part, &self.deleted, new))?;
+        let kept: Vec<_> = layout::parts(new)?.iter().map(Part::span).collect();
         for file in &self.new {
-            let part = Part { path: file.path.clone(), recv_times: file.recv_times.clone() };
-            let rivals = kept.iter().filter(|other| touches(&span_of(other), &part));
-            match mode {
-                Mode::Append if rivals.clone().next().is_some() => {
-                    keep_outside(&part, &rivals.map(span_of).collect::<Vec<_>>(), new)?
-                }
-                Mode::Continue if rivals.clone().next().is_some() => {
-                    let mut known = foldhash::HashSet::default();
-                    for rival in rivals {
-                        known.extend(Stored::open(&rival.path)?.moments(&part.recv_times)?);
-                    }
-                    Stored::open(&part.path)?.cut(new, |moment| !known.contains(&moment))?;
-                }
-                _ => fs::rename(&part.path, new.join(layout::part_name(&file.recv_times, file.first_event_id)))?,
+            let part = file.part();
+            if mode == Mode::Append && kept.iter().any(|span| part.touches(span)) {
+                keep_outside(&part, &kept, new)?;
+            } else {
+                file.move_into(new)?;
             }
         }
-        if mode != Mode::Continue {
-            File::open(new)?.sync_all()?;
-        }
+        File::open(new)?.sync_all()?;
         Ok(true)
     }
+}
+
+impl DraftFile {
+    pub(super) fn part(&self) -> Part {
+        Part { path: self.path.clone(), recv_times: self.recv_times.clone() }
+    }
+
+    pub(super) fn stored_name(&self) -> String {
+        layout::part_name(&self.recv_times, self.first_event_id)
+    }
+
+    pub(super) fn move_into(&self, partition: &Path) -> std::io::Result<()> {
+        fs::rename(&self.path, partition.join(self.stored_name()))
+    }
+}
+
+pub(super) fn columns_of<'a>(files: impl Iterator<Item = &'a DraftFile>) -> anyhow::Result<Catalog> {
+    catalog_of(files.map(|file| (file.table.as_str(), file.path.as_path())))
 }
 
 /// Makes the folder `new`, with what is in `old`.
@@ -165,37 +170,19 @@ pub(super) fn link_all_but(old: &Path, new: &Path, left_out: &[&Part]) -> std::i
     paths.try_for_each(|path| fs::hard_link(&path, new.join(path.file_name().unwrap_or_default())))
 }
 
-fn span_of(part: &Part) -> Range<Moment> {
-    (*part.recv_times.start(), 0)..(part.recv_times.end() + 1, 0)
-}
-
-fn touches(span: &Range<Moment>, part: &Part) -> bool {
-    let own = span_of(part);
-    span.start.max(own.start) < span.end.min(own.end)
-}
-
 /// Writes a file for each stretch of `part` between the `spans`, so that the partition's files stay in order.
 fn keep_outside(part: &Part, spans: &[Range<Moment>], dir: &Path) -> anyhow::Result<()> {
-    let mut spans: Vec<_> = spans.iter().filter(|span| touches(span, part)).cloned().collect();
+    let mut spans: Vec<_> = spans.iter().filter(|span| part.touches(span)).cloned().collect();
     spans.sort_by_key(|span| span.start);
     let mut from = EVER.start;
     for span in spans.into_iter().chain([EVER.end..EVER.end]) {
         let stretch = from..span.start;
-        if touches(&stretch, part) {
+        if part.touches(&stretch) {
             Stored::open(&part.path)?.cut(dir, |moment| stretch.contains(&moment))?;
         }
         from = from.max(span.end);
     }
     Ok(())
-}
-
-/// The appliance only adds files, and too often to link all the others each time.
-fn add(old: &Path, new: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(old)?;
-    for path in layout::entries(new)? {
-        fs::rename(&path, old.join(path.file_name().unwrap_or_default()))?;
-    }
-    File::open(old)?.sync_all()
 }
 
 pub(super) fn swap(old: &Path, new: &Path) -> std::io::Result<()> {

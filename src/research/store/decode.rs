@@ -16,7 +16,7 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
 use super::Moment;
 use super::encode::{SERIES_KEY, Sink, properties};
-use super::layout::{Part, part_name};
+use super::layout::part_name;
 
 pub struct Stored(SerializedFileReader<File>);
 
@@ -96,8 +96,8 @@ impl Stored {
         Ok(Sink::finish(writer, files[0].series())?)
     }
 
-    /// Copies the rows that `is_kept`, whatever the columns are, to a file in `dir`. `None` if there are none.
-    pub fn cut(&self, dir: &Path, is_kept: impl Fn(Moment) -> bool) -> anyhow::Result<Option<Part>> {
+    /// Copies the rows that `is_kept`, whatever the columns are, to a file in `dir`, if there are any.
+    pub fn cut(&self, dir: &Path, is_kept: impl Fn(Moment) -> bool) -> anyhow::Result<()> {
         let path = dir.join("cut");
         let mut writer = self.writer(path.clone())?;
         let mut span: Option<(Moment, i64)> = None;
@@ -113,10 +113,10 @@ impl Stored {
             }
         }
         Sink::finish(writer, self.series())?;
-        let Some(((first, first_id), last)) = span else { return Ok(std::fs::remove_file(path).map(|()| None)?) };
-        let named: PathBuf = dir.join(part_name(&(first..=last), first_id));
-        std::fs::rename(path, &named)?;
-        Ok(Some(Part { path: named, recv_times: first..=last }))
+        Ok(match span {
+            Some(((first, first_id), last)) => std::fs::rename(path, dir.join(part_name(&(first..=last), first_id))),
+            None => std::fs::remove_file(path),
+        }?)
     }
 }
 

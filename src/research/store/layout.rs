@@ -1,6 +1,6 @@
 //! Where a row is filed, and what the folders and files are called.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use tickwell_tables::rows::Header;
 use tickwell_tables::{Schema, Value};
 
+use super::Moment;
 use crate::market::InstrumentName;
 use crate::pipeline::Plan;
 use crate::research::Day;
@@ -31,6 +32,17 @@ pub enum Dating {
 pub struct Part {
     pub path: PathBuf,
     pub recv_times: RangeInclusive<i64>,
+}
+
+impl Part {
+    pub fn span(&self) -> Range<Moment> {
+        (*self.recv_times.start(), 0)..(self.recv_times.end() + 1, 0)
+    }
+
+    pub fn touches(&self, span: &Range<Moment>) -> bool {
+        let own = self.span();
+        span.start.max(own.start) < span.end.min(own.end)
+    }
 }
 
 impl Dating {

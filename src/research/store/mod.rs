@@ -1,5 +1,6 @@
 //! The Parquet store: `<table>/venue=…/symbol=…/date=…/*.parquet`. `docs/store.md` describes it.
 
+mod add;
 mod columns;
 mod commit;
 mod compact;
