@@ -1,6 +1,7 @@
 //! The state of a core at the end of a day's input, from which a later run carries on. A run that finds none that fits
 //! starts from its first file.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -50,6 +51,18 @@ pub struct Shelf {
     dir: PathBuf,
     /// In order.
     pub times: Vec<i64>,
+    /// By time, of those that [`Shelf::read_next`] has given.
+    pub headers: BTreeMap<i64, Header>,
+    /// The place in `times` of the one that it gives next.
+    next: usize,
+}
+
+/// What a run has to remember of a stored checkpoint. Each lists all the files before it, which is too much to keep.
+pub struct Header {
+    pub config: u64,
+    /// It was made from the run's own files.
+    pub is_of_sources: bool,
+    pub end: Option<End>,
 }
 
 /// What a run does to the checkpoints, once its rows are in the store.
@@ -84,13 +97,31 @@ impl Shelf {
         let mut times: Vec<i64> =
             if dir.exists() { fs::read_dir(&dir)?.filter_map(time).collect() } else { Vec::new() };
         times.sort_unstable();
-        Ok(Self { dir, times })
+        Ok(Self { dir, times, headers: BTreeMap::new(), next: 0 })
     }
 
     /// With a reader of the state. `None` if it is damaged, or another run has removed it.
     pub fn read(&self, time: i64) -> Option<(Checkpoint, impl Read + use<>)> {
         let mut file = BufReader::new(zstd::Decoder::new(File::open(self.path(time)).ok()?).ok()?);
         Some((rmp_serde::from_read(&mut file).ok()?, file))
+    }
+
+    /// Makes [`Shelf::read_next`] begin at `time`.
+    pub fn skip_to(&mut self, time: i64) {
+        self.next = self.times.partition_point(|&stored| stored < time);
+    }
+
+    /// The next that can be read, unless it is after `until`. Its header is kept.
+    pub fn read_next(&mut self, until: i64, sources: &[&Source]) -> Option<Checkpoint> {
+        loop {
+            let time = *self.times.get(self.next).filter(|&&time| time <= until)?;
+            self.next += 1;
+            if let Some((checkpoint, _)) = self.read(time) {
+                let (config, is_of_sources) = (checkpoint.config, checkpoint.is_of(sources));
+                self.headers.insert(time, Header { config, is_of_sources, end: checkpoint.end.clone() });
+                return Some(checkpoint);
+            }
+        }
     }
 
     /// Writes it into `drafts`.

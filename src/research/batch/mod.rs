@@ -6,6 +6,8 @@ mod imported;
 mod keeper;
 mod lane;
 mod ledger;
+mod share;
+mod succession;
 mod window;
 
 use std::collections::BTreeSet;
