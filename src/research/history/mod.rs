@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::import::{self, HistoryFile, Survey};
 use super::store::Series;
 use crate::config::{Config, ConfigError};
-use crate::market::{InstrumentName, MAX_INSTRUMENTS};
+use crate::market::{InstrumentName, Listing, MAX_INSTRUMENTS};
 use crate::recording;
 pub use driver::{Driver, Listener};
 pub use merge::{Merge, Run};
@@ -91,11 +91,13 @@ impl History {
             if definitions.survey.instruments.iter().all(|found| found.listing.is_none()) {
                 tracing::warn!("{} has no rows", definitions.file.path.display());
             }
-            sources.iter_mut().for_each(|source| source.take_listings(definitions));
+            let listed = definitions.survey.instruments.iter().filter_map(|it| Some((&it.name, it.listing.as_ref()?)));
+            let listings = listed.collect();
+            sources.iter_mut().for_each(|source| source.take_listings(&listings, definitions.identity));
         }
         sources.sort_by(|a, b| (a.first_time, a.file.path.file_name()).cmp(&(b.first_time, b.file.path.file_name())));
 
-        let wanted: Vec<_> = config.feeds.iter().flat_map(|feed| feed.instruments()).collect();
+        let wanted: foldhash::HashSet<_> = config.feeds.iter().flat_map(|feed| feed.instruments()).collect();
         let mut kinds = BTreeMap::<_, Option<(bool, &Source)>>::new();
         for (source, found) in sources.iter().flat_map(|it| it.survey.instruments.iter().map(move |found| (it, found)))
         {
@@ -140,7 +142,8 @@ impl History {
             names.len() <= MAX_INSTRUMENTS,
             "replay takes {MAX_INSTRUMENTS} instruments; `batch` takes more"
         );
-        let place = |found: &import::Found| names.iter().position(|name| *name == found.name);
+        let members: foldhash::HashMap<_, usize> = names.iter().zip(0..).collect();
+        let place = |found: &import::Found| members.get(&found.name).copied();
         let places: Vec<Vec<_>> =
             self.sources.iter().map(|it| it.survey.instruments.iter().map(place).collect()).collect();
         let mut driver = Driver::new(self, &config.plan, &names);
@@ -166,16 +169,14 @@ impl Source {
         Ok(Self { first_time: survey.first_time.unwrap_or(0), file, survey, identity, bytes })
     }
 
-    /// A listing that says how sizes are counted stays.
-    fn take_listings(&mut self, definitions: &Self) {
-        let defined: foldhash::HashMap<_, _> =
-            definitions.survey.instruments.iter().map(|it| (&it.name, &it.listing)).collect();
+    /// From the file with this `identity`. A listing that says how sizes are counted stays.
+    fn take_listings(&mut self, listings: &foldhash::HashMap<&InstrumentName, &Listing>, identity: u64) {
         for found in &mut self.survey.instruments {
-            if let Some(Some(listing)) = defined.get(&found.name)
+            if let Some(&listing) = listings.get(&found.name)
                 && found.listing.as_ref().is_none_or(|own| own.contract_size.is_none())
             {
                 found.listing = Some(listing.clone());
-                self.identity = self.identity.rotate_left(1) ^ definitions.identity;
+                self.identity = self.identity.rotate_left(1) ^ identity;
             }
         }
     }
