@@ -21,7 +21,8 @@ mod trades;
 mod turn;
 
 use serde::{Deserialize, Serialize};
-use tickwell_tables::rows::Header;
+use tickwell_tables::Text;
+use tickwell_tables::rows::{FeedEvent, Header};
 
 use crate::market::{DAY, Envelope, Event, MILLISECOND, MINUTE, Message, POLL_VENUE, Request, SECOND, Slot};
 use bars::BarTable;
@@ -137,8 +138,30 @@ impl State {
                 self.run_timers(venue, rules, message, rows, requests);
             }
         }
+        if rows.has(FEED_EVENTS) {
+            self.name_venues(rows);
+        }
         if rules.has_streams {
             self.tell_streams(envelope, &message.events, &mut rows.signals);
+        }
+    }
+
+    /// Files of history are one feed, whatever their venues, so its events take that of their instrument. One about
+    /// the whole feed takes the venue that all the instruments have, if there is one.
+    #[cold]
+    fn name_venues(&self, rows: &mut Rows) {
+        for (place, row) in rows.iter_mut().filter(|(place, _)| place.table == FEED_EVENTS) {
+            let event: &mut FeedEvent = &mut bytemuck::cast_slice_mut(row)[0];
+            if event.venue != Text::new(VenueRules::HISTORY.name) {
+                continue;
+            }
+            let traded = self.instruments.iter().filter(|it| it.venue.is_some() && !it.is_polled());
+            let mut venues = traded.map(|it| &it.name.venue);
+            let venue = match place.slot {
+                Some(slot) => Some(&self.instruments[slot as usize].name.venue),
+                None => venues.next().filter(|&first| venues.all(|other| other == first)),
+            };
+            event.venue = venue.map_or(event.venue, |venue| Text::new(venue));
         }
     }
 

@@ -1,7 +1,7 @@
 //! A run of imported trades in one call. It does what [`State::apply`] would for a message of each, without paying for
 //! the messages.
 
-use super::{Rows, Rules, State};
+use super::{FEED_EVENTS, Rows, Rules, State};
 use crate::market::{Envelope, Request, Slot, Trade};
 
 impl State {
@@ -50,6 +50,10 @@ impl State {
             turn.feed.clock.read(turn.emit.clock);
         }
         turn.feed.deadline = turn.emit.deadline;
-        (taken, turn.emit.common.event_id)
+        let event_id = turn.emit.common.event_id;
+        if rows.has(FEED_EVENTS) {
+            self.name_venues(rows);
+        }
+        (taken, event_id)
     }
 }

@@ -200,6 +200,24 @@ fn our_own_trades_and_quotes_read_back() {
 }
 
 #[test]
+fn an_event_names_the_venue_of_its_instrument() {
+    let scratch = with_config(MINUTE_BARS);
+    let mut text = "exchange,symbol,timestamp,local_timestamp,id,side,price,amount\n".to_owned();
+    for (second, id) in [(0, 1), (1, 2), (2, 7), (200_000, 8)] {
+        for (exchange, time) in [("binance", 1_729_123_200 + second), ("binance-futures", 1_729_123_200 + second)] {
+            text += &format!("{exchange},AAAUSDT,{time}000000,{time}000000,{id},buy,100,1\n");
+        }
+    }
+    scratch.write("trades.csv", text);
+    let events = replay(&scratch, &[Path::new("trades.csv")], "feed_events");
+    let venues = |word: &str| -> Vec<_> {
+        events.iter().filter(|row| row["detail"].contains(word)).map(|row| row["venue"].as_str()).collect()
+    };
+    assert_eq!(venues("no input on"), ["binance-spot", "binance-usdm"]);
+    assert!(events.iter().all(|row| row["venue"].starts_with("binance-")), "{events:?}");
+}
+
+#[test]
 fn the_templates_are_valid_have_no_feed_and_fill_the_store() {
     let inputs =
         [("equity", "csv/es-trades.csv".to_owned()), ("equity", format!("databento/futures_mbp-1_{ES_PERIOD}"))];
@@ -212,6 +230,10 @@ fn the_templates_are_valid_have_no_feed_and_fill_the_store() {
         let stored = glob::glob(scratch.path("*/**/*.parquet").to_str().unwrap()).unwrap();
         let stored = format!("{:?}", stored.map(Result::unwrap).collect::<Vec<_>>());
         assert_contains(&stored, &["cdm_time_bars/", "cdm_tick_bars/", "cdm_time_bars_features/"]);
+        let template = fs::read_to_string(scratch.path("tickwell.toml")).unwrap();
+        let (rest, example) = template.split_at(template.find("# [[label]]").unwrap());
+        scratch.write("tickwell.toml", [rest, &format!("\n{example}").replace("\n# ", "\n")].concat());
+        assert_contains(&scratch.exits(0, "batch --stage label").stderr(), &["label outcome: ", " rows, "]);
     }
 }
 
