@@ -229,9 +229,7 @@ impl Config {
 
 fn parse_document<'a>(problems: &Problems<'a>) -> Result<DeTable<'a>, ConfigError> {
     let (document, errors) = DeTable::parse_recoverable(problems.text);
-    for error in errors {
-        problems.error(error.span().unwrap_or(0..0), error.message());
-    }
+    errors.iter().for_each(|error| problems.syntax_error(error));
     // What was recovered from a syntax error would only add misleading complaints.
     problems.check()?;
     Ok(document.into_inner())

@@ -32,6 +32,21 @@ impl<'a> Problems<'a> {
         self.found.borrow_mut().push(Problem { span, message: message.into(), is_error: true });
     }
 
+    /// The parser's own words would not show that text was pasted from a page or a word processor.
+    pub fn syntax_error(&self, error: &toml::de::Error) {
+        let span = error.span().unwrap_or(0..0);
+        let message = match self.text.get(span.start..).and_then(|rest| rest.chars().next()) {
+            Some(quote @ ('“' | '”' | '„' | '‘' | '’')) => {
+                format!("`{quote}` is no quote in TOML; write `\"` or `'`")
+            }
+            Some(space) if (space.is_whitespace() && !space.is_ascii()) || space == '\u{200b}' => {
+                format!("this is U+{:04X}, and not a plain space", u32::from(space))
+            }
+            _ => error.message().to_owned(),
+        };
+        self.error(span, message);
+    }
+
     pub fn warning(&self, span: Range<usize>, message: impl Into<String>) {
         self.found.borrow_mut().push(Problem { span, message: message.into(), is_error: false });
     }

@@ -26,6 +26,14 @@ fn every_error_is_reported_at_once_with_its_file_line_and_suggestion() {
 }
 
 #[test]
+fn pasted_quotes_and_spaces_are_named() {
+    for line in ["type =\u{a0}'time'", "type\u{a0}= 'time'", "\u{a0}type = 'time'", "type = 'time'\u{a0}"] {
+        assert_contains(&errors(&format!("[[bar]]\n{line}")), &["U+00A0, and not a plain space", "test.toml:2:"]);
+    }
+    assert_contains(&errors("[[bar]]\ntype = “time”"), &["`“` is no quote in TOML"]);
+}
+
+#[test]
 fn each_mistake_is_named() {
     let feed = "[[feed]]; venue = 'binance-spot'; symbols = ['BTCUSDT']";
     let feature = "[[feature]]; input = 'cdm_quotes'";
