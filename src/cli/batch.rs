@@ -5,7 +5,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::{ConfigArg, SelectionArgs, stop_on_signal, wrong_call};
 use crate::config::Config;
 use crate::market::GROUP_VENUE;
-use crate::research::batch::{self, Request, Summary};
+use crate::research::batch::{self, Request};
 use crate::research::history::Inputs;
 use crate::research::import::HistoryFile;
 use crate::research::store::{Mode, Store};
@@ -62,6 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return Err(wrong_call("the stage `ingest` takes no files: it downloads the history of the [[feed]]s"));
     }
     let (stop, mut range) = (stop_on_signal()?, selection.clone());
+    let (labels_follow, mut shifts_labels) = (runs(Stage::Label) && !config.labels.is_empty(), false);
     if runs(Stage::State) || runs(Stage::Feature) {
         let inputs = inputs(&args.files, args.venue.as_deref(), &config, &needed)?;
         crate::research::preload_polls(&mut config, &inputs)?;
@@ -77,11 +78,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         };
         let summary = batch::run(&request, inputs, &Store::open(dir)?, &progress_bar()?, &stop)?;
         eprintln!("{} rows, in {}", summary.rows, dir.display());
-        warn(&summary);
-        range = summary.range;
+        summary.warn(labels_follow);
+        (range, shifts_labels) = (summary.range, summary.withdrawal.shifts_labels);
     }
-    if runs(Stage::Label) && !config.labels.is_empty() {
+    if labels_follow {
         labels::run(&config, &Store::open(dir)?, &range, args.write_mode, &stop)?;
+    } else if shifts_labels {
+        labels::amend(&config, &Store::open(dir)?, &range, args.write_mode, &stop)?;
     }
     Ok(())
 }
@@ -124,18 +127,4 @@ fn inputs(named: &[PathBuf], venue: Option<&str>, config: &Config, selection: &S
 fn progress_bar() -> anyhow::Result<ProgressBar> {
     let style = ProgressStyle::with_template("{spinner} {wide_bar} {bytes} at {bytes_per_sec}, {elapsed}")?;
     Ok(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear))
-}
-
-fn warn(Summary { troubles, outdated, is_reconfigured, .. }: &Summary) {
-    troubles.warn();
-    if *is_reconfigured {
-        eprintln!("warning: the store's rows before this range were computed under another configuration or release");
-    }
-    if let Some((name, day)) = outdated.iter().min_by_key(|outdated| outdated.1) {
-        let others = if outdated.len() > 1 { format!(" and {} more", outdated.len() - 1) } else { String::new() };
-        eprintln!(
-            "warning: the store has later rows of {name}{others} that were computed from other files or another \
-             configuration; run from {day} on to bring them in line"
-        );
-    }
 }

@@ -28,11 +28,16 @@ def sign(x: Fraction | float) -> int:
 
 
 class Bars:
-    def __init__(self, frame: pl.DataFrame, are_timed: bool, max_gap: int) -> None:
+    def __init__(self, frame: pl.DataFrame, are_timed: bool, max_gap: int, trade_times: np.ndarray) -> None:
         self.are_timed, self.max_gap, self.count = are_timed, max_gap, len(frame)
         self.opened, self.closed, self.received = (
             frame[name].dt.epoch("ns").to_numpy() for name in ("open_time", "close_time", "recv_time")
         )
+        # The longest silence within each bar. Those of time bars show as missing bars.
+        within = (
+            trade_times[(trade_times >= a) & (trade_times <= b)] for a, b in zip(self.opened, self.closed, strict=True)
+        )
+        self.silences = np.array([0 if are_timed else np.diff(times).max(initial=0) for times in within])
         self.complete = frame["complete"].to_numpy()
         self.open, self.high, self.low, self.close = (
             [Fraction(str(price)) for price in frame[name]] for name in ("open", "high", "low", "close")
@@ -42,7 +47,9 @@ class Bars:
     def are_whole(self, first: int, last: int) -> bool:
         if first < 0 or last >= self.count:
             return False
-        gaps = self.opened[first + 1 : last + 1] - self.closed[first:last]
+        gaps = np.maximum(
+            self.opened[first + 1 : last + 1] - self.closed[first:last], self.silences[first + 1 : last + 1]
+        )
         return bool(self.complete[first : last + 1].all() and (gaps <= self.max_gap).all())
 
     def known(self, first: int, last: int) -> int:

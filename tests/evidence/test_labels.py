@@ -126,8 +126,14 @@ def run(request: pytest.FixtureRequest, tickwell: Callable[..., str], tmp_path_f
     (folder / "tickwell.toml").write_text(text)
     tickwell("batch", *sorted(folder.glob("*.csv")), "--venue", "real", "--config", folder / "tickwell.toml")
     store = folder / "store"
+    times = trades["time"].dt.epoch("ns").sort().to_numpy()
     bars = {
-        clock: [ref.Bars(read(store, clock, symbol), clock == CLOCKS[0], max_gap * SECOND) for symbol in DELAYS]
+        clock: [
+            ref.Bars(
+                read(store, clock, symbol), clock == CLOCKS[0], max_gap * SECOND, times + delay * interval * SECOND
+            )
+            for symbol, delay in DELAYS.items()
+        ]
         for clock in CLOCKS
     }
     return Run(store, market, bars)

@@ -136,6 +136,11 @@ fn the_archive_of_two_shards_equals_batch_over_the_recording_across_reloads_and_
     assert!(count(&site, "cdm_tick_bars") > 0 && gaps(&site).is_empty());
     assert_whole(&site);
     assert_equals_batch(&site);
+    // Each stage finds that the archived rows of the other fit its own.
+    for stage in ["feature", "state"] {
+        site.scratch.exits(0, &format!("batch recordings --stage {stage}"));
+        assert_same(&results(&site, "store"), &results(&site, "batched"), stage);
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod ingest;
 mod labels;
 mod modes;
 mod splits;
+mod stages;
 mod stored;
 #[path = "../support/mod.rs"]
 mod support;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::stored::{assert_same, number, select, time};
+use crate::support::assert_contains;
 use crate::tapes::{DATES, Site, agg_trades, of_day, tape};
 
 const SPLITS: &[&[&str]] = &[
@@ -93,4 +94,14 @@ fn a_missing_day_is_reported_and_does_not_pass_for_a_quiet_one() {
     assert_eq!(number(spanning, "complete"), 0.0);
     let by_day = ["@0", "@1", "@2"].map(|day| format!("0 2 --symbols AAAUSDT {day}"));
     assert_same(&site.batches("by-day", &by_day.each_ref().map(String::as_str)), &store, "by day");
+}
+
+#[test]
+fn so_is_one_between_the_dates_of_two_runs() {
+    let site = Site::binance();
+    site.batches("store", &["0 @0"]);
+    assert_contains(&site.batch(0, "store", "0 2 @2"), &["no input of binance-usdm:AAAUSDT and 1 more on 2024-10-18,"]);
+    assert_same(&site.batches("store", &["0 2 @1"]), &site.batches("whole", &["0 2"]), "with the gap");
+    site.batches("other", &["0 @0"]);
+    assert!(!site.batch(0, "other", "0 1 2 @2").contains("no input"));
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -79,6 +80,13 @@ impl Played {
 
     pub fn overlaps(&self, from: i64, to: i64) -> bool {
         self.first_time <= to && self.last_time.is_none_or(|last| last >= from)
+    }
+}
+
+impl End {
+    /// The receive times of those rows. `time` is the checkpoint's.
+    pub fn stopgaps(&self, time: i64) -> Range<i64> {
+        time + 1..self.time + 2
     }
 }
 

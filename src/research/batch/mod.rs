@@ -7,10 +7,13 @@ mod keeper;
 mod lane;
 mod ledger;
 mod share;
+mod stages;
 mod succession;
+mod summary;
 mod window;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Context;
@@ -27,6 +30,7 @@ use crate::report::Troubles;
 use crate::state::{FEED_EVENTS, TableId};
 pub use captured::WAIT;
 use keeper::Harvest;
+pub use summary::Summary;
 
 pub struct Request<'a> {
     pub config: &'a Config,
@@ -41,18 +45,6 @@ pub struct Request<'a> {
     pub features: bool,
 }
 
-#[derive(Default)]
-pub struct Summary {
-    pub rows: u64,
-    pub troubles: Troubles,
-    /// The selection, narrowed to what the input had.
-    pub range: Selection,
-    /// Instruments whose rows after that day were computed from other files or another configuration.
-    pub outdated: Vec<(InstrumentName, Day)>,
-    /// The rows before the range were computed under another configuration.
-    pub is_reconfigured: bool,
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted; the store is as it was")]
 struct Interrupted;
@@ -63,6 +55,8 @@ struct Job<'a> {
     mode: Mode,
     afresh: bool,
     stages: [bool; 2],
+    /// Tables of the other stage that are drafted only to be compared with the stored rows.
+    witnesses: BTreeSet<String>,
     fingerprint: u64,
     store: &'a Store,
     progress: &'a ProgressBar,
@@ -78,7 +72,12 @@ struct Outcome {
     /// All that were in the input.
     instruments: BTreeSet<InstrumentName>,
     outdated: Vec<(InstrumentName, Day)>,
+    passed_over: Vec<(InstrumentName, RangeInclusive<Day>)>,
     is_reconfigured: bool,
+    /// Those whose stored rows in the range were made from other files.
+    changed: Vec<InstrumentName>,
+    /// The receive times of what earlier runs made when their input had ended.
+    stopgaps: BTreeMap<InstrumentName, Vec<Range<i64>>>,
 }
 
 /// The store changes only when all of the input has been read.
@@ -92,7 +91,8 @@ pub fn run(
     let &Request { config, selection, mode, .. } = request;
     let (stages, fingerprint) = ([request.state, request.features], checkpoint::config_fingerprint(config));
     let afresh = request.afresh || mode == Mode::Overwrite;
-    let job = Job { config, selection, mode, afresh, stages, fingerprint, store, progress, stop };
+    let witnesses = BTreeSet::new();
+    let mut job = Job { config, selection, mode, afresh, stages, witnesses, fingerprint, store, progress, stop };
     let _turn;
     let results = match inputs {
         Inputs::Files(files) => {
@@ -100,11 +100,13 @@ pub fn run(
             job.check_symbols(history.names(config).iter())?;
             let units = imported::units(&job, &history)?;
             _turn = store.take_turn(units.iter().flat_map(imported::Unit::names))?;
+            job.witnesses = stages::witnesses(&job)?;
             progress.set_length(units.iter().map(|unit| unit.bytes).sum());
             job.share_out(&units, |unit, harvest, outcome| imported::run(&job, &history, unit, harvest, outcome))?
         }
         Inputs::Captured(input) => {
             let config = Some(config).filter(|_| request.reconfigures || matches!(input, Input::Captures(_)));
+            job.witnesses = stages::witnesses(&job)?;
             let shards = input.into_shards();
             let results =
                 job.share_out(&shards, |it, harvest, outcome| captured::run(&job, it, config, harvest, outcome))?;
@@ -112,39 +114,63 @@ pub fn run(
             results
         }
     };
-    let (mut summary, mut drafts, mut claims, mut checkpoints) =
-        (Summary::default(), Vec::new(), Vec::new(), Vec::new());
-    for (draft, troubles, outcome) in results {
-        summary.rows += draft.rows();
-        summary.troubles.add(troubles);
-        summary.outdated.extend(outcome.outdated);
-        summary.is_reconfigured |= outcome.is_reconfigured;
+    let (mut drafts, mut troubles, mut outcome) = (Vec::new(), Troubles::default(), Outcome::default());
+    for (draft, its_troubles, its_outcome) in results {
         drafts.push(draft);
-        claims.extend(outcome.claims);
-        checkpoints.extend(outcome.checkpoints);
+        troubles.add(its_troubles);
+        outcome.add(its_outcome);
     }
-    if claims.is_empty() {
+    if outcome.claims.is_empty() {
         let dates = if selection.days() == Selection::default().days() { "" } else { " in this range of dates" };
         return Err(ConfigError::new(format!("the input has no data of these instruments{dates}")).into());
     }
-    let days = claims.iter().flat_map(|claim| claim.days.iter().copied());
-    let names = claims.iter().map(|claim| &claim.instrument).collect::<BTreeSet<_>>().into_iter();
-    summary.range = Selection {
-        symbols: names.filter(|name| !name.symbol.is_empty()).map(ToString::to_string).collect(),
-        first_day: selection.first_day.or(days.clone().min()),
-        last_day: selection.last_day.or(days.max()),
-    };
+    let range = outcome.narrow(selection);
+    let withdrawal = stages::reconcile(&job, &mut drafts, &mut outcome)?;
     job.go_on()?;
+    let Outcome { claims, checkpoints, outdated, passed_over, is_reconfigured, .. } = outcome;
     let save_checkpoints =
         || checkpoints.iter().try_for_each(checkpoint::Update::apply).context("cannot save a checkpoint");
     store.commit(&drafts, &claims, mode, save_checkpoints)?;
-    Ok(summary)
+    let rows = drafts.iter().map(Sealed::rows).sum();
+    Ok(Summary { rows, troubles, range, outdated, passed_over, is_reconfigured, withdrawal })
+}
+
+impl Outcome {
+    fn add(&mut self, other: Self) {
+        self.claims.extend(other.claims);
+        self.checkpoints.extend(other.checkpoints);
+        self.instruments.extend(other.instruments);
+        self.outdated.extend(other.outdated);
+        self.passed_over.extend(other.passed_over);
+        self.is_reconfigured |= other.is_reconfigured;
+        self.changed.extend(other.changed);
+        self.stopgaps.extend(other.stopgaps);
+    }
+
+    fn claimed_instruments(&self) -> BTreeSet<&InstrumentName> {
+        self.claims.iter().map(|claim| &claim.instrument).filter(|name| !name.symbol.is_empty()).collect()
+    }
+
+    /// To what the input had.
+    fn narrow(&self, selection: &Selection) -> Selection {
+        let days = self.claims.iter().flat_map(|claim| claim.days.iter().copied());
+        Selection {
+            symbols: self.claimed_instruments().iter().map(ToString::to_string).collect(),
+            first_day: selection.first_day.or(days.clone().min()),
+            last_day: selection.last_day.or(days.max()),
+        }
+    }
 }
 
 impl Job<'_> {
+    fn is_in_stage(&self, plan: &Plan, table: TableId) -> bool {
+        self.stages[usize::from(plan.input_of(table).is_some())]
+    }
+
+    /// Into its drafts, if only as a witness.
     fn writes(&self, plan: &Plan, table: TableId) -> bool {
-        let is_in_stage = self.stages[usize::from(plan.input_of(table).is_some())];
-        is_in_stage && self.config.store.keeps(&plan.tables[usize::from(table)].name)
+        let name = &plan.tables[usize::from(table)].name;
+        (self.is_in_stage(plan, table) && self.config.store.keeps(name)) || self.witnesses.contains(name)
     }
 
     /// Those that it writes and whose roots are fed, so that a file of trades leaves the stored quotes alone.

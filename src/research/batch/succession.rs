@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -106,7 +107,7 @@ impl<'a> Succession<'a> {
         }
         if let Some((time, end)) = last_end {
             let window = Window { last: Day::of(end.time + 1).min(window.last), ..window };
-            self.share.repair = Some((time + 1..end.time + 2, window));
+            self.share.repair = Some((end.stopgaps(time), window));
             self.days.extend(end.days);
         }
         Ok(())
@@ -194,6 +195,13 @@ impl<'a> Succession<'a> {
         Ok(Some(Ending { input_end, sequel, reached, is_sequel_stale }))
     }
 
+    /// Those without input between an earlier run's end and this one's range. Neither has their rows, which report the gap.
+    fn days_passed_over(&self) -> Option<RangeInclusive<Day>> {
+        let unread = self.sources.iter().filter(|source| self.ended_before(source).is_none());
+        let next = Day::of(unread.map(|source| source.first_time).min()?).min(self.share.window.first);
+        Some(Day(self.share.repair.as_ref()?.1.last.0 + 1)..=Day(next.0 - 1)).filter(|days| !days.is_empty())
+    }
+
     /// Call it when the share is final.
     pub fn claim(mut self, ending: &Ending, keeper: &Keeper, outcome: &mut Outcome) {
         let (job, plan) = (self.job, &self.job.config.plan);
@@ -202,6 +210,7 @@ impl<'a> Succession<'a> {
             outcome.outdated.extend(self.names.iter().map(|name| (name.clone(), Day::of(ending.reached))));
         }
         outcome.is_reconfigured |= self.is_reconfigured;
+        outcome.passed_over.extend(self.days_passed_over().map(|days| (self.names[0].clone(), days)));
 
         self.read_up_to(replayed.end - 1);
         let stays = |header: &Header| !job.afresh && header.config == job.fingerprint && header.is_of_sources;
@@ -209,6 +218,13 @@ impl<'a> Succession<'a> {
         let outdated = self.shelf.times.iter().filter(|&time| job.mode == Mode::Overwrite || is_outdated(time));
         outcome.checkpoints.extend(outdated.map(|&time| self.shelf.remove(time)));
         outcome.checkpoints.append(&mut self.updates);
+
+        let ends = self.shelf.headers.iter().filter_map(|(&time, header)| Some(header.end.as_ref()?.stopgaps(time)));
+        let stopgaps: Vec<_> = ends.chain(self.share.repair.iter().map(|repair| repair.0.clone())).collect();
+        outcome.stopgaps.extend(self.names.iter().map(|name| (name.clone(), stopgaps.clone())));
+        if self.shelf.headers.iter().any(|(time, header)| replayed.contains(time) && !header.is_of_sources) {
+            outcome.changed.extend_from_slice(self.names);
+        }
 
         let days = Vec::from_iter(self.days.iter().copied());
         for kept in keeper.instruments.values().filter(|kept| kept.is_selected) {

@@ -9,7 +9,8 @@ pub struct Extent {
     pub low: f64,
     /// When all of them were known.
     pub known_time: i64,
-    /// The longest time from a bar's close to the opening of the next, or `i64::MAX` if that next is not sound.
+    /// The longest time from a bar's close to the opening of the next, or of a silence within that next one.
+    /// `i64::MAX` if it is not sound.
     pub gap: i64,
 }
 

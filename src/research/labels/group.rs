@@ -47,7 +47,9 @@ impl<'a> Group<'a> {
             return Ok(selected);
         }
         let windows = self.members.iter().flat_map(|member| member.windows.values());
-        let windows: Vec<_> = windows.filter(|it| it.stored.days.iter().any(|day| selected.contains(day))).collect();
+        // A bar of another clock can span the selected days, whose trades then show whether it holds a silence.
+        let is_touched = |it: &&Window| !it.stored.is_timed || it.stored.days.iter().any(|day| selected.contains(day));
+        let windows: Vec<_> = windows.filter(is_touched).collect();
         let (start, end) = selected.into_inner();
         // A horizon that ends after this has waited for a bar of the selected days.
         let mut horizon_end = start.start();
@@ -102,13 +104,13 @@ impl<'a> Group<'a> {
     }
 
     fn write(&self, member: &Member, day: Day, draft: &mut Draft, summary: &mut Summary) -> anyhow::Result<()> {
-        let Job { store, mode, run_id, .. } = *self.job;
+        let Job { store, mode, adds, run_id, .. } = *self.job;
         let (mut sheet, is_in_range) = (member.sheet(day, run_id), member.is_in_range(self.job, day));
         if is_in_range {
             member.tracks.iter().for_each(|track| summary.count(&track.label.name, &track.outcomes));
         }
         if !member.is_replaced(self.job, day) {
-            let licence = Licence { adds_labels: is_in_range, changes_values: mode != Mode::Append };
+            let licence = Licence { adds_labels: is_in_range, adds_rows: adds, changes_values: mode != Mode::Append };
             match sheet.amend(store, member.name, day, licence)? {
                 Amendment::Needless => return Ok(()),
                 Amendment::Impossible => {

@@ -60,13 +60,13 @@ impl<'a> Member<'a> {
     }
 
     pub fn is_in_range(&self, job: &Job, day: Day) -> bool {
-        self.is_selected && job.selection.days().contains(&day)
+        job.adds && self.is_selected && job.selection.days().contains(&day)
     }
 
     /// Whether its stored labels of `day` go, whatever they are.
     pub fn is_replaced(&self, job: &Job, day: Day) -> bool {
         match job.mode {
-            Mode::Overwrite => self.is_selected,
+            Mode::Overwrite => job.adds && self.is_selected,
             Mode::DeleteInsert => self.is_in_range(job, day),
             Mode::Append => false,
         }

@@ -7,6 +7,7 @@ mod member;
 mod outcome;
 mod rank;
 mod sheet;
+mod silence;
 mod stored;
 mod summary;
 mod trend;
@@ -16,7 +17,7 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use rayon::prelude::*;
 
 use super::Selection;
@@ -34,6 +35,8 @@ struct Job<'a> {
     store: &'a Store,
     selection: &'a Selection,
     mode: Mode,
+    /// Else it only brings stored rows up to date.
+    adds: bool,
     run_id: u64,
     /// Those of the feeds. With none, any instrument is taken.
     configured: BTreeSet<InstrumentName>,
@@ -41,30 +44,57 @@ struct Job<'a> {
 
 /// The stage of `batch`. It labels the bars that are in the store.
 pub fn run(config: &Config, store: &Store, selection: &Selection, mode: Mode, stop: &AtomicBool) -> anyhow::Result<()> {
-    let symbols: BTreeSet<_> = selection.symbols.iter().collect();
-    let run_id = fingerprint(&(&config.source, symbols, selection.days()));
-    let configured = config.feeds.iter().flat_map(|feed| feed.instruments()).collect();
-    let job = Job { config, store, selection, mode, run_id, configured };
-    let names = job.groups()?;
-    if let Some(symbol) = selection.unknown_among(names.iter().flatten()) {
-        warn(format!("the store has no bars of `{symbol:.80}` to label"));
+    Job::new(config, store, selection, mode).run(stop).map(|summary| summary.report(&config.labels))
+}
+
+/// For a run that has changed the bars of `selection` without that stage: brings the stored labels that depend on them
+/// up to date, and adds none.
+pub fn amend(
+    config: &Config,
+    store: &Store,
+    selection: &Selection,
+    mode: Mode,
+    stop: &AtomicBool,
+) -> anyhow::Result<()> {
+    if config.labels.is_empty() {
+        warn("stored labels next to this range may depend on its old bars; run `--stage label` on it".into());
+        return Ok(());
     }
-    let _turn = store.take_turn(names.iter().flatten())?;
-    let groups = names.par_iter().map(|names| Group::new(&job, names)).collect::<anyhow::Result<Vec<_>>>()?;
-    let bar = progress(groups.iter().map(|group| group.days.len()).sum(), "days labelled")?;
-    let on_day = || {
-        bar.inc(1);
-        ensure!(!stop.load(Relaxed), "interrupted; each instrument has either its old labels or its new ones");
-        Ok(())
-    };
-    let summaries = groups.into_par_iter().map(|group| group.run(on_day));
-    let summary = summaries.try_reduce(Summary::default, |one, other| Ok(one.and(other)))?;
-    drop(bar);
-    summary.report(&config.labels);
+    let job = Job { adds: false, ..Job::new(config, store, selection, mode) };
+    let summary =
+        job.run(stop).context("the new rows are stored, but the labels that depend on them are not amended")?;
+    summary.report(&[]);
     Ok(())
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(config: &'a Config, store: &'a Store, selection: &'a Selection, mode: Mode) -> Self {
+        let symbols: BTreeSet<_> = selection.symbols.iter().collect();
+        let run_id = fingerprint(&(&config.source, symbols, selection.days()));
+        let configured = config.feeds.iter().flat_map(|feed| feed.instruments()).collect();
+        Self { config, store, selection, mode, adds: true, run_id, configured }
+    }
+
+    fn run(&self, stop: &AtomicBool) -> anyhow::Result<Summary> {
+        let names = self.groups()?;
+        if let Some(symbol) = self.selection.unknown_among(names.iter().flatten()).filter(|_| self.adds) {
+            warn(format!("the store has no bars of `{symbol:.80}` to label"));
+        }
+        let _turn = self.store.take_turn(names.iter().flatten())?;
+        let groups = names.par_iter().map(|names| Group::new(self, names)).collect::<anyhow::Result<Vec<_>>>()?;
+        let bar = progress(groups.iter().map(|group| group.days.len()).sum(), "days labelled")?;
+        let on_day = || {
+            bar.inc(1);
+            ensure!(
+                !stop.load(Relaxed),
+                "interrupted before all the labels were made; run `--stage label` on this range"
+            );
+            Ok(())
+        };
+        let summaries = groups.into_par_iter().map(|group| group.run(on_day));
+        summaries.try_reduce(Summary::default, |one, other| Ok(one.and(other)))
+    }
+
     fn takes(&self, name: &InstrumentName) -> bool {
         self.selection.takes(name) && (self.configured.is_empty() || self.configured.contains(name))
     }

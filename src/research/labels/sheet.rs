@@ -51,6 +51,8 @@ struct Cell {
 pub struct Licence {
     /// Labels that the day has no rows of.
     pub adds_labels: bool,
+    /// Of the labels that it has.
+    pub adds_rows: bool,
     /// Those that are not null.
     pub changes_values: bool,
 }
@@ -102,10 +104,15 @@ impl<'a> Sheet<'a> {
         let keys = (0..definitions.len()).map(|row| (definitions[row], times[row] as i64, ids[row]));
         let mut stored: HashMap<_, _> = numbered(keys).zip(0_usize..).collect();
         let keys = self.rows().map(|row| (row.definition_id, row.header.event_time, row.header.event_id));
-        let predecessors: Vec<_> = numbered(keys).map(|key| stored.remove(&key)).collect();
+        let mut predecessors: Vec<_> = numbered(keys).map(|key| stored.remove(&key)).collect();
         let is_protected = |row: usize| !may.changes_values && known_times[row] != 0;
         if stored.values().any(|&row| is_protected(row)) {
             return Ok(Amendment::Impossible);
+        }
+        if !may.adds_rows {
+            let mut is_stored = predecessors.iter().map(Option::is_some);
+            self.cells.retain(|_| is_stored.next() == Some(true));
+            predecessors.retain(Option::is_some);
         }
         let mut has_changed = !stored.is_empty();
         for (cell, predecessor) in self.cells.iter_mut().zip(predecessors) {

@@ -31,9 +31,9 @@ pub struct FinalBar {
 }
 
 pub struct StoredBars<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     table: &'a str,
-    name: &'a InstrumentName,
+    pub name: &'a InstrumentName,
     /// They are time bars.
     pub is_timed: bool,
     pub days: Vec<Day>,

@@ -7,6 +7,7 @@ use anyhow::ensure;
 use super::definition::{Horizon, Kind, MAX_HORIZON, Rule};
 use super::extents::{Extent, Extents};
 use super::outcome::Null;
+use super::silence::Silences;
 use super::stored::{FinalBar, StoredBars};
 use crate::research::Day;
 
@@ -16,6 +17,8 @@ pub struct Sight {
     pub bars_behind: usize,
     pub bars_ahead: usize,
     pub time_ahead: i64,
+    /// The least `max_gap`.
+    pub tolerated_gap: Option<i64>,
 }
 
 pub struct Window<'a> {
@@ -23,6 +26,7 @@ pub struct Window<'a> {
     pub sight: Sight,
     pub bars: Vec<FinalBar>,
     pub extents: Extents,
+    silences: Silences<'a>,
     /// The next place in the stored days. `None` before the first is chosen.
     unread: Option<usize>,
 }
@@ -43,6 +47,7 @@ impl Sight {
         // A rank takes the other instruments' last prices, which can be of the day before.
         let behind = rule.volatility_window.unwrap_or(matches!(rule.kind, Kind::Rank(_)).into());
         self.bars_behind = self.bars_behind.max(behind);
+        self.tolerated_gap = Some(self.tolerated_gap.map_or(rule.max_gap, |gap| gap.min(rule.max_gap)));
         match rule.horizon {
             Horizon::Bars(bars) => self.bars_ahead = self.bars_ahead.max(bars),
             Horizon::Duration(time) => self.time_ahead = self.time_ahead.max(time),
@@ -52,7 +57,8 @@ impl Sight {
 
 impl<'a> Window<'a> {
     pub fn new(stored: StoredBars<'a>, sight: Sight) -> Self {
-        Self { stored, sight, bars: Vec::new(), extents: Extents::default(), unread: None }
+        let silences = Silences::new(stored.store, stored.name);
+        Self { stored, sight, bars: Vec::new(), extents: Extents::default(), silences, unread: None }
     }
 
     pub fn places_on(&self, day: Day) -> Range<usize> {
@@ -102,7 +108,10 @@ impl<'a> Window<'a> {
         let Some(&day) = self.stored.days.get(place) else { return Ok(false) };
         self.unread = Some(place + 1);
         for bar in self.stored.read(day)? {
-            let gap = self.bars.last().map_or(0, |last| bar.open_time - last.close_time);
+            let mut gap = self.bars.last().map_or(0, |last| bar.open_time - last.close_time);
+            if let Some(tolerated) = self.sight.tolerated_gap.filter(|_| !self.stored.is_timed) {
+                gap = gap.max(self.silences.longest(bar.open_time, bar.close_time, tolerated)?);
+            }
             let gap = if bar.is_sound { gap } else { i64::MAX };
             self.extents.push(Extent { high: bar.high, low: bar.low, known_time: bar.known_time, gap });
             self.bars.push(bar);

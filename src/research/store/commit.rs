@@ -40,15 +40,17 @@ pub struct Claim {
     pub days: Vec<Day>,
     /// For the partition of a day: when those rows became known.
     pub spans: Box<dyn Fn(Day) -> Vec<Range<Moment>> + Send>,
-    /// They were stopgaps, such as flushed bars, so even [`Mode::Append`] replaces them.
+    /// They were stopgaps, such as flushed bars, so they go in every mode, and no others with them.
     pub is_repair: bool,
 }
 
 /// What happens to one partition.
-#[derive(Default)]
-struct Edit<'a> {
-    deleted: Vec<Range<Moment>>,
-    new: Vec<&'a DraftFile>,
+pub struct Edit<'a> {
+    pub table: String,
+    pub instrument: InstrumentName,
+    pub day: Day,
+    pub deleted: Vec<Range<Moment>>,
+    pub(super) new: Vec<&'a DraftFile>,
 }
 
 impl Claim {
@@ -73,10 +75,12 @@ impl Store {
         if mode != Mode::Overwrite {
             self.check_series_of(files.clone())?;
         }
-        let columns = columns_of(files.clone())?;
-        let mut swaps = Vec::new();
-        for (number, (partition, edit)) in self.edits(files, claims, mode)?.into_iter().enumerate() {
-            let (old, new) = (self.dir.join(partition), workshop.join(number.to_string()));
+        let columns = columns_of(files)?;
+        let (mut edits, mut swaps) = (self.edits(drafts, claims, mode)?, Vec::new());
+        // Rows that do not fit the new ones must have gone before those come, even if the run is killed.
+        edits.sort_by_key(|edit| !edit.new.is_empty());
+        for (number, edit) in edits.iter().enumerate() {
+            let (old, new) = (self.dir.join(edit.partition()), workshop.join(number.to_string()));
             if edit.build(&old, &new, mode).with_context(|| format!("cannot update {}", old.display()))? {
                 swaps.push((old, new));
             }
@@ -95,33 +99,44 @@ impl Store {
         series.try_for_each(|((table, name), series)| self.check_series_locked(table, name, series))
     }
 
-    fn edits<'a>(
-        &self,
-        files: impl Iterator<Item = &'a DraftFile>,
-        claims: &[Claim],
-        mode: Mode,
-    ) -> std::io::Result<BTreeMap<PathBuf, Edit<'a>>> {
-        let (mut edits, mut new_days) = (BTreeMap::<_, Edit>::new(), BTreeMap::<_, Vec<_>>::new());
-        for file in files {
-            edits.entry(layout::partition(&file.table, &file.instrument, file.day)).or_default().new.push(file);
-            new_days.entry((&file.table, &file.instrument)).or_default().push(file.day);
+    /// What a commit of these would do, in order of the partitions.
+    pub fn edits<'a>(&self, drafts: &'a [Sealed], claims: &[Claim], mode: Mode) -> std::io::Result<Vec<Edit<'a>>> {
+        let (mut edits, mut new_days) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        for file in drafts.iter().flat_map(|draft| &draft.files) {
+            let (table, name, day) = (&file.table, &file.instrument, file.day);
+            edits.entry((table, name, day)).or_insert_with(|| Edit::blank(table, name, day)).new.push(file);
+            new_days.entry((table, name)).or_default().push(day);
         }
         for (claim, table) in claims.iter().flat_map(|claim| claim.tables.iter().map(move |table| (claim, table))) {
+            let (name, mode) = (&claim.instrument, if claim.is_repair { Mode::DeleteInsert } else { mode });
             let days = match mode {
-                Mode::Overwrite => self.days(table, &claim.instrument)?,
-                Mode::Append if !claim.is_repair => Vec::new(),
-                _ => [&claim.days[..], new_days.get(&(table, &claim.instrument)).map_or(&[], |it| it)].concat(),
+                Mode::Overwrite => self.days(table, name)?,
+                Mode::Append => Vec::new(),
+                Mode::DeleteInsert => [&claim.days[..], new_days.get(&(table, name)).map_or(&[], |it| it)].concat(),
             };
             for day in days {
-                let edit = edits.entry(layout::partition(table, &claim.instrument, day)).or_default();
+                let edit = edits.entry((table, name, day)).or_insert_with(|| Edit::blank(table, name, day));
                 edit.deleted.extend(if mode == Mode::Overwrite { vec![EVER] } else { (claim.spans)(day) });
             }
         }
-        Ok(edits)
+        Ok(edits.into_values().collect())
     }
 }
 
 impl Edit<'_> {
+    fn blank(table: &str, instrument: &InstrumentName, day: Day) -> Self {
+        Self { table: table.to_owned(), instrument: instrument.clone(), day, deleted: Vec::new(), new: Vec::new() }
+    }
+
+    /// One that deletes the same times from another table, and adds nothing.
+    pub fn clearing(&self, table: &str) -> Edit<'static> {
+        Edit { deleted: self.deleted.clone(), ..Edit::blank(table, &self.instrument, self.day) }
+    }
+
+    pub(super) fn partition(&self) -> PathBuf {
+        layout::partition(&self.table, &self.instrument, self.day)
+    }
+
     /// Makes the folder `new`, unless the partition stays as it is.
     fn build(&self, old: &Path, new: &Path, mode: Mode) -> anyhow::Result<bool> {
         let stored = layout::parts(old)?;

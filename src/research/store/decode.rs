@@ -1,6 +1,7 @@
 //! Reads the store's own files.
 
 use std::fs::File;
+use std::hash::{BuildHasher, Hash};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,8 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use super::Moment;
 use super::encode::{SERIES_KEY, Sink, properties};
 use super::layout::part_name;
+
+const FOREIGN_TYPE: &str = "it has a column of a type that the store does not use";
 
 pub struct Stored(SerializedFileReader<File>);
 
@@ -86,6 +89,28 @@ impl Stored {
         Ok(within)
     }
 
+    /// Appends a hash of each row that `counts`, of all its columns but `publish_time`.
+    pub fn digests(&self, counts: impl Fn(Moment) -> bool, out: &mut Vec<u64>) -> anyhow::Result<()> {
+        for group in 0..self.0.num_row_groups() {
+            let group = &*self.0.get_row_group(group)?;
+            let mut rows = vec![0; group.metadata().num_rows() as usize];
+            for place in (0..group.num_columns()).filter(|&place| self.schema().column(place).name() != "publish_time")
+            {
+                match group.get_column_reader(place)? {
+                    ColumnReader::DoubleColumnReader(it) => Chunk::read(it, group, place)?.mix(f64::to_bits, &mut rows),
+                    ColumnReader::Int64ColumnReader(it) => Chunk::read(it, group, place)?.mix(|it| it, &mut rows),
+                    ColumnReader::BoolColumnReader(it) => Chunk::read(it, group, place)?.mix(|it| it, &mut rows),
+                    ColumnReader::ByteArrayColumnReader(it) => {
+                        Chunk::read(it, group, place)?.mix(|text| hash(text.data()), &mut rows)
+                    }
+                    _ => bail!(FOREIGN_TYPE),
+                }
+            }
+            out.extend(moments(group)?.zip(rows).filter(|row| counts(row.0)).map(|row| row.1));
+        }
+        Ok(())
+    }
+
     /// Writes the rows of `files`, which are alike, as one row group.
     pub fn join(files: &[Self], path: PathBuf) -> anyhow::Result<()> {
         let groups =
@@ -118,6 +143,10 @@ impl Stored {
             None => std::fs::remove_file(path),
         }?)
     }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(value)
 }
 
 fn moments(group: &dyn RowGroupReader) -> anyhow::Result<impl Iterator<Item = Moment> + Clone + use<>> {
@@ -154,7 +183,7 @@ fn copy_groups(
                 ColumnReader::Int64ColumnReader(it) => copy_column(it, group, place, kept, column.typed()),
                 ColumnReader::BoolColumnReader(it) => copy_column(it, group, place, kept, column.typed()),
                 ColumnReader::ByteArrayColumnReader(it) => copy_column(it, group, place, kept, column.typed()),
-                _ => bail!("it has a column of a type that the store does not use"),
+                _ => bail!(FOREIGN_TYPE),
             }?;
         }
         column.close()?;
@@ -205,6 +234,20 @@ impl<V> Chunk<V> {
     fn words(self, word: impl Fn(V) -> u64, null: V, out: &mut Vec<u64>) {
         let null = word(null);
         out.extend(Self::cells(self.values, &self.definitions, self.defined).map(|cell| cell.map_or(null, &word)));
+    }
+
+    /// Mixes each cell into the hash of its row.
+    fn mix<H: Hash>(self, hashable: impl Fn(V) -> H, rows: &mut [u64]) {
+        let mut rows = rows.iter_mut();
+        let mut row = None;
+        for (cell, value) in Self::cells(self.values, &self.definitions, self.defined).enumerate() {
+            if self.repetitions.get(cell).is_none_or(|&level| level == 0) {
+                row = rows.next();
+            }
+            if let Some(row) = row.as_deref_mut() {
+                *row = hash((*row, value.map(&hashable)));
+            }
+        }
     }
 
     fn only(self, kept_rows: &[bool]) -> Self {

@@ -1,7 +1,7 @@
 //! The stage `label`. `tests/evidence` holds every type to an independent computation on real trades.
 
 mod configuration;
-mod splits;
+pub mod splits;
 mod worked;
 
 use parquet::record::Field;

@@ -41,13 +41,13 @@ side = "drift"
 label = "triple_barrier"
 "#;
 
-fn labelling(site: Site) -> Site {
+pub fn labelling(site: Site) -> Site {
     site.0.write("tickwell.toml", [CONFIG, LABELS].concat());
     site
 }
 
 /// The labels, without their `run_id`.
-fn labels(mut store: Contents) -> Contents {
+pub fn labels(mut store: Contents) -> Contents {
     store.retain(|partition, _| partition.starts_with("cdm_labels/"));
     store.values_mut().flatten().for_each(|row| _ = row.remove("run_id"));
     store

@@ -127,6 +127,33 @@ fn no_label_crosses_lost_trades_or_a_long_gap() {
 }
 
 #[test]
+fn nor_a_silence_within_a_bar_that_closes_on_a_threshold() {
+    // Bars of three trades. The second lasts 100 minutes with no long silence, and the fourth holds one of 61.
+    let minutes = [0, 1, 2, 3, 53, 103, 104, 105, 106, 107, 168, 169, 170, 171, 172, 173, 174, 175];
+    let rows = |row: fn(i64, i64) -> String| -> String {
+        minutes.iter().zip(100..).map(|(minute, price)| row(FIRST_MS + minute * 60_000, price)).collect()
+    };
+    let trades = format!("time,price,size\n{}", rows(|time, price| format!("{time},{price},1\n")));
+    let quotes = format!("time,bid,ask\n{}", rows(|time, price| format!("{time},{price},{}\n", price + 1)));
+    let config = "bar = [{ type = 'tick', threshold = 3 }]
+        label = [{ type = 'ts_label', horizon = 1, band = 0 },
+                 { type = 'ts_label', horizon = 1, band = 0, name = 'patient', max_gap = '61m' }]";
+    let bars_alone = format!("{config}\nstore = {{ tables = ['cdm_tick_bars'] }}");
+    for (config, input, expected) in [
+        (config, &trades, [[1., 1., NULL, 1., 1., NULL], [1., 1., 1., 1., 1., NULL]]),
+        (config, &quotes, [[1., 1., NULL, 1., 1., NULL], [1., 1., 1., 1., 1., NULL]]),
+        (&bars_alone, &trades, [[NULL, 1., NULL, 1., 1., NULL], [NULL, 1., NULL, 1., 1., NULL]]),
+    ] {
+        let site = Site::empty();
+        site.0.write("tickwell.toml", config);
+        site.0.write("AAA.csv", input);
+        let store = site.batches("store", &["AAA.csv"]);
+        assert_values(&store, "ts_label", "", &expected[0]);
+        assert_values(&store, "patient", "", &expected[1]);
+    }
+}
+
+#[test]
 fn a_rank_needs_the_whole_universe_unless_told_otherwise() {
     let rank = "type = 'quantile_label', horizon = 1, universe = ['AAAUSDT', 'BBBUSDT', 'CCCUSDT']";
     let store = store(
