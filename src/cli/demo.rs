@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use tickwell_tables::rows::{self, Quote, Trade};
 use tickwell_tables::{Start, Tables};
 
-use super::control::{Signals, serve};
+use super::serve::{Signals, serve};
 use super::sim::{default_markets, feed_sections};
 use super::{duration, stop_on_signal};
 use crate::config::{Config, DEFAULTS, Record};

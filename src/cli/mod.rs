@@ -14,6 +14,7 @@ mod manuals;
 mod replay;
 mod run;
 mod selection;
+mod serve;
 mod sim;
 mod status;
 mod tables;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::control::{Signals, serve};
+use super::serve::{Signals, serve};
 use super::{TablesArg, stop_on};
 use crate::runtime::Appliance;
 use crate::service;

@@ -9,6 +9,7 @@ use super::value::{boolean, choice, duration, fraction, positive_decimal, string
 use crate::feed::Feed;
 use crate::market::{MILLISECOND, MINUTE};
 use crate::pipeline::Plan;
+use crate::state::TableId;
 use crate::state::bars::{BarRule, BarTable, Counter, Limit, Measure, Target, TimeRule};
 use crate::state::progress::Patience;
 
@@ -48,6 +49,16 @@ pub fn read(root: &Section, feeds: &[Feed], plan: &mut Plan) {
         plan.rules.bars.push(BarTable { table, name, rule, per_instrument });
         section.finish();
     }
+}
+
+/// The bars of a feature or a label that names no `input`. `user` is what errors call it.
+pub fn usual_input(plan: &Plan, user: &str) -> Result<TableId, String> {
+    let usual = match &plan.rules.bars[..] {
+        [] => return Err(format!("{user} needs a [[bar]]")),
+        [only] => Some(only),
+        several => several.iter().find(|bars| bars.name == "cdm_time_bars"),
+    };
+    usual.map(|bars| bars.table).ok_or("say which bar table with `input`".into())
 }
 
 /// The name of any table that the user names.

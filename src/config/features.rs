@@ -139,8 +139,7 @@ impl Compiler<'_> {
                 Ok(name.to_owned())
             };
         }
-        let is_it = |it: &&InstrumentName| it.symbol == name || name.split_once(':') == Some((&it.venue, &it.symbol));
-        match &self.instruments.iter().filter(is_it).map(ToString::to_string).collect::<Vec<_>>()[..] {
+        match &self.instruments.iter().filter(|it| it.is_named(name)).map(ToString::to_string).collect::<Vec<_>>()[..] {
             [only] => Ok(only.clone()),
             [] => {
                 let known: Vec<_> = self.instruments.iter().map(ToString::to_string).collect();

@@ -94,7 +94,7 @@ fn members(section: &Section, known: &[InstrumentName]) -> Vec<(InstrumentName, 
 
 /// With no feeds the instruments are those of a replay's input, and any `venue:symbol` may be right.
 fn member(text: &str, known: &[InstrumentName]) -> Result<InstrumentName, String> {
-    let mut matches = known.iter().filter(|name| name.symbol == text || name.to_string() == text);
+    let mut matches = known.iter().filter(|name| name.is_named(text));
     match (matches.next(), matches.next(), text.split_once(':')) {
         (Some(name), None, _) => Ok(name.clone()),
         (None, _, Some((venue, symbol))) if known.is_empty() => {

@@ -7,7 +7,7 @@ use rustls::pki_types::CertificateDer;
 use toml::de::DeValue;
 
 use super::Surroundings;
-use super::feeds::{extra_roots, url};
+use super::network::{extra_roots, url};
 use super::record::size;
 use super::section::Section;
 use super::value::{duration, expected, string, whole};

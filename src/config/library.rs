@@ -11,6 +11,7 @@ pub use files::{built_in, read};
 use params::{Given, given, setting};
 use toml::de::DeValue;
 
+use super::bars::usual_input;
 use super::feeds::per_instrument;
 use super::labels::definition::TABLE as LABELS;
 use super::section::{Section, unknown};
@@ -26,8 +27,6 @@ const MAX_NAME_BYTES: usize = 100;
 
 /// Of one section.
 const MAX_COLUMNS: usize = 256;
-
-const DEFAULT_BARS: &str = "cdm_time_bars";
 
 pub type Params = BTreeMap<String, Param>;
 
@@ -90,12 +89,13 @@ pub fn column_name(value: &DeValue) -> Result<String, String> {
 }
 
 fn read_input(section: &Section, entry: Option<&library::Feature>, plan: &Plan) -> Option<TableId> {
-    let bars: Vec<_> = plan.rules.bars.iter().map(|bars| bars.table).collect();
     let needs_bars = entry.is_some_and(|entry| entry.input == ANY_BARS);
     let table = |name: &str| {
         let inputs: Vec<_> = plan.tables[QUOTES.into()..].iter().map(|table| table.name.as_str()).collect();
         match plan.table_id(name).filter(|&table| table >= QUOTES) {
-            Some(table) if needs_bars && !bars.contains(&table) => Err("this feature needs a bar table".into()),
+            Some(table) if needs_bars && plan.bar_table(table).is_none() => {
+                Err("this feature needs a bar table".into())
+            }
             None if name == LABELS => Err(super::labels::refusal(name)),
             table => table.ok_or_else(|| unknown("input table", name, &inputs)),
         }
@@ -103,12 +103,7 @@ fn read_input(section: &Section, entry: Option<&library::Feature>, plan: &Plan) 
     let Some(entry) = entry.filter(|_| !section.has("input")) else {
         return section.require("input", |value| table(string(value)?));
     };
-    let default = match bars[..] {
-        _ if !needs_bars => table(&entry.input),
-        [] => Err("this feature needs a [[bar]]".into()),
-        [only] => Ok(only),
-        _ => table(DEFAULT_BARS).map_err(|_| "say which bar table with `input`".into()),
-    };
+    let default = if needs_bars { usual_input(plan, "this feature") } else { table(&entry.input) };
     default.map_err(|message| section.error("use", message)).ok()
 }
 

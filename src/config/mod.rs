@@ -11,6 +11,7 @@ pub mod labels;
 mod library;
 mod memory;
 mod metrics;
+mod network;
 mod placement;
 mod polls;
 mod problems;

@@ -63,15 +63,18 @@ impl Selection {
     }
 
     pub fn takes(&self, name: &InstrumentName) -> bool {
-        self.symbols.is_empty() || self.symbols.iter().any(|symbol| is_named(name, symbol))
+        self.symbols.is_empty() || self.symbols.iter().any(|symbol| name.is_named(symbol))
     }
 
     /// The first of its symbols that is none of `known`.
     pub fn unknown_among<'a>(&self, known: impl Iterator<Item = &'a InstrumentName> + Clone) -> Option<&str> {
-        self.symbols.iter().find(|symbol| !known.clone().any(|name| is_named(name, symbol))).map(String::as_str)
+        self.symbols.iter().find(|symbol| !known.clone().any(|name| name.is_named(symbol))).map(String::as_str)
     }
 }
 
-fn is_named(name: &InstrumentName, text: &str) -> bool {
-    text == name.symbol || text.split_once(':') == Some((&name.venue, &name.symbol))
+impl InstrumentName {
+    /// Whether `text` is its `venue:symbol`, or its bare symbol.
+    pub fn is_named(&self, text: &str) -> bool {
+        text == self.symbol || text.split_once(':') == Some((&self.venue, &self.symbol))
+    }
 }

@@ -6,6 +6,7 @@ mod rule;
 use tickwell_tables::Kind;
 use toml::de::DeValue;
 
+use super::bars::usual_input;
 use super::feeds::per_instrument;
 use super::library::column_name;
 use super::section::{Section, unknown};
@@ -90,20 +91,14 @@ fn judge<'a>(name: &str, earlier: &'a [Label]) -> Result<&'a Label, String> {
 
 fn read_input(section: &Section, plan: &Plan) -> Option<TableId> {
     let known: Vec<_> = plan.rules.bars.iter().map(|bars| bars.name.as_str()).collect();
-    let table = |name: &str| plan.table_id(name).filter(|_| known.contains(&name));
     let named = section.get("input", |value| {
         let name = string(value)?;
-        table(name).ok_or_else(|| unknown("bar table", name, &known))
+        plan.table_id(name).filter(|_| known.contains(&name)).ok_or_else(|| unknown("bar table", name, &known))
     });
     if section.has("input") {
         return named;
     }
-    let usual = table(if let [only] = known[..] { only } else { "cdm_time_bars" });
-    if usual.is_none() {
-        section
-            .error("", if known.is_empty() { "a label needs a [[bar]]" } else { "say which bar table with `input`" });
-    }
-    usual
+    usual_input(plan, "a label").map_err(|message| section.error("", message)).ok()
 }
 
 fn side(value: &DeValue, bars: TableId, plan: &Plan) -> Result<Side, String> {

@@ -5,7 +5,7 @@ use toml::de::DeValue;
 use tungstenite::http::{HeaderName, HeaderValue, Uri};
 
 use crate::config::Surroundings;
-use crate::config::feeds::{extra_roots, is_exposed, source_address};
+use crate::config::network::{extra_roots, is_exposed, source_address};
 use crate::config::section::Section;
 use crate::config::value::{string, whole};
 use crate::feed::Feed;
