@@ -189,10 +189,19 @@ impl TablesArg {
         self.tables.clone().or(configured).unwrap_or(tickwell_tables::DEFAULT_DIR.into())
     }
 
-    /// For readers, which need the configuration for nothing else.
+    /// For readers and control, which need the configuration for nothing else, and so can do with an invalid one.
     fn dir(&self) -> Result<PathBuf, ConfigError> {
-        let config = if self.tables.is_some() { None } else { self.config.load_if_any()? };
-        Ok(self.dir_for(config.as_ref()))
+        let path = self.config.path();
+        match if self.tables.is_some() { Ok(None) } else { self.config.load_if_any() } {
+            Ok(config) => Ok(self.dir_for(config.as_ref())),
+            Err(ConfigError(faults)) => {
+                let unknown = || ConfigError(format!("{faults}\n\nname the folder of the tables with --tables"));
+                let dir = crate::config::salvage_tables_dir(path).ok_or_else(unknown)?;
+                let warning = format!("warning: {} is invalid; using the tables in {}", path.display(), dir.display());
+                log::write_plain(Level::WARN, &warning);
+                Ok(dir)
+            }
+        }
     }
 }
 

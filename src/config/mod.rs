@@ -24,6 +24,7 @@ pub mod store;
 mod streams;
 mod subjects;
 mod tables;
+mod tables_dir;
 pub mod value;
 
 use std::collections::{HashMap, HashSet};
@@ -52,6 +53,7 @@ pub use source::Source;
 use source::Surroundings;
 pub use store::Archive;
 pub use subjects::{Subject, Subjects};
+pub use tables_dir::salvage_tables_dir;
 
 /// What `replay` and `demo` compute unless told otherwise.
 pub const DEFAULTS: &str = include_str!("../../config/defaults.toml");

@@ -4,6 +4,7 @@
 mod support;
 
 mod archive;
+mod bad_edits;
 mod hosts;
 #[allow(dead_code)]
 #[path = "../research/stored.rs"]

@@ -158,7 +158,7 @@ fn a_bad_configuration_is_rejected_whole() {
         (String::new(), "no [[feed]]"),
     ] {
         site.scratch.write("tickwell.toml", bad + spare);
-        assert_contains(&site.scratch.exits(2, "reload --tables tables").stderr(), &[cause]);
+        assert_contains(&site.scratch.exits(2, "reload").stderr(), &[cause]);
     }
     site.flow(&PAIR[..1], 3);
     assert_eq!((files(&site), site.rows.instruments().len(), site.rows.events("notice").len()), (before, 1, 0));
