@@ -66,7 +66,7 @@ impl Listing {
     /// It has no feed, so nothing says whether it is trading.
     pub const POLLED: &str = "polled";
     /// No longer in the configuration.
-    pub const REMOVED: &str = "removed";
+    pub const REMOVED: &str = tickwell_tables::rows::Instrument::REMOVED;
 
     pub const SPOT: &str = "spot";
     pub const PERPETUAL: &str = "perpetual";

@@ -11,26 +11,23 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use tungstenite::HandshakeError;
-use tungstenite::http::{HeaderMap, Response, StatusCode, Uri};
+use tungstenite::http::{Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{Connector, RustlsConnector};
 
-use super::Connection;
 use super::dial::{Dialer, TIMEOUT};
+use super::refusal::refusal;
+use super::{Connection, host_of};
 use crate::feed::Failure;
-use crate::market::SECOND;
 use crate::venue::{Rejection, Venue};
 
 const MAX_BODY_BYTES: u64 = 64 << 20;
 
-/// What status 418 costs at Binance, at the least.
-const SHORTEST_BAN: i64 = 120 * SECOND;
-
 /// Certificates are always verified. It goes only where it is sent: it uses no proxy and follows no redirect.
 pub struct Client {
     tls: Arc<ClientConfig>,
-    pub(super) http: ureq::Agent,
+    http: ureq::Agent,
     dialer: Dialer,
 }
 
@@ -41,11 +38,6 @@ pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, St
         (1.., 0) => Ok(certificates),
         _ => Err(format!("{} does not hold valid PEM certificates", path.display())),
     }
-}
-
-/// The host of a URL, without the brackets of an IPv6 address.
-pub fn host_of(uri: &Uri) -> &str {
-    uri.host().unwrap_or("").trim_matches(['[', ']'])
 }
 
 impl Client {
@@ -87,6 +79,17 @@ impl Client {
     /// Whatever its status. The body is yet to be read.
     pub fn respond(&self, url: &str) -> Result<Response<ureq::Body>, Failure> {
         self.http.get(url).call().map_err(Failure::because)
+    }
+
+    /// A GET, whatever its status. The `timeout` covers the body too.
+    pub fn request<'a>(
+        &self,
+        url: &str,
+        headers: impl Iterator<Item = (&'a str, String)>,
+        timeout: Duration,
+    ) -> Result<Response<ureq::Body>, ureq::Error> {
+        let request = headers.fold(self.http.get(url), |request, (name, value)| request.header(name, value));
+        request.config().timeout_global(Some(timeout)).build().call()
     }
 
     pub fn get(&self, url: &str, venue: &dyn Venue) -> Result<String, Failure> {
@@ -140,30 +143,6 @@ fn upgrade(url: &str, stream: impl Read + Write) -> Result<(), Box<dyn Error>> {
         Err(HandshakeError::Failure(cause)) => Err(cause.into()),
         Err(HandshakeError::Interrupted(_)) => Err("the handshake timed out".into()),
     }
-}
-
-/// `throttled` is for a refusal that says so in its body.
-fn refusal(status: StatusCode, headers: &HeaderMap, text: &str, throttled: bool, venue: &dyn Venue) -> Failure {
-    let retry_after = retry_after(status, headers, throttled, Some(venue));
-    let wait = retry_after.map_or(String::new(), |wait| format!(", waiting {} s", wait / SECOND));
-    Failure { reason: format!("HTTP {status}{wait} {text:.80}"), retry_after }
-}
-
-/// For how long a server that has refused a request wants no other.
-pub fn retry_after(status: StatusCode, headers: &HeaderMap, throttled: bool, venue: Option<&dyn Venue>) -> Option<i64> {
-    let header = |name| Some(headers.get(name)?.to_str().ok()?.trim());
-    let date = |name| jiff::fmt::rfc2822::parse(header(name)?).ok().map(|time| time.timestamp());
-    // By the server's own clock, if it tells that.
-    let until_date = || Some(date("retry-after")?.duration_since(date("date").unwrap_or_else(jiff::Timestamp::now)));
-    let asked = header("retry-after").and_then(|seconds| seconds.parse::<u32>().ok());
-    let asked = asked.or_else(|| until_date()?.as_secs().try_into().ok());
-    let assumed = match status.as_u16() {
-        418 => Some(SHORTEST_BAN),
-        403 => venue.and_then(|venue| venue.traits().forbidden_for),
-        // By then the venue has forgotten what we have spent.
-        code => (code == 429 || throttled).then(|| venue.map_or(0, |it| it.traits().requests.per).max(5 * SECOND)),
-    };
-    asked.map(|seconds| i64::from(seconds) * SECOND).or(assumed)
 }
 
 /// Reads no further than the end of the HTTP response, so that the first frames are left for the feed thread.

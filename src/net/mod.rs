@@ -5,18 +5,20 @@ mod connection;
 mod dial;
 mod epoll;
 mod frames;
-mod request;
+mod refusal;
 mod stamps;
 mod uring;
+mod url;
 
 use std::io;
 use std::net::TcpStream;
 use std::time::Duration;
 
-pub use client::{Client, host_of, read_certificates, retry_after};
+pub use client::{Client, read_certificates};
 pub use connection::Connection;
 pub use frames::{Deframer, Incoming};
-pub use request::origin_of;
+pub use refusal::retry_after;
+pub use url::{host_of, origin_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {

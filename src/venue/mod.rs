@@ -8,21 +8,24 @@ mod instruments;
 mod kraken;
 mod okx;
 mod output;
+mod subscription;
 mod text;
 
-pub use bybit::text_id;
 use foldhash::HashMap;
 pub use instruments::{Instruments, Wanted};
 pub use kraken::v2_name as kraken_symbol;
 pub use output::Output;
+pub use subscription::{Socket, Stream, Subscription};
+pub use text::text_id;
 
 use crate::json::{Parsed, Parser};
-use crate::market::{Channel, Listing, MissingTrades};
+use crate::market::{Listing, MissingTrades};
 
 /// Of one WebSocket message, however many fragments it comes in.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// Saved state refers to venues by their place here, so new ones go last.
+/// It also holds an entry for each, and the numbers after theirs, so one more needs a migration.
 pub static VENUES: [&dyn Venue; 8] = [
     &binance::SPOT,
     &binance::USDM,
@@ -92,33 +95,6 @@ pub struct Traits {
     pub forbidden_for: Option<i64>,
 }
 
-/// What a feed takes from its venue.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Subscription {
-    pub ws_url: String,
-    pub rest_url: String,
-    pub symbols: Vec<String>,
-    pub aggregated_trades: bool,
-    pub depth: u32,
-    pub funding: bool,
-    pub liquidations: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Stream {
-    pub symbol: String,
-    pub channel: Channel,
-}
-
-/// One WebSocket endpoint that a subscription needs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Socket {
-    pub url: String,
-    pub streams: Vec<Stream>,
-    /// Opening the URL subscribes to them.
-    pub streams_in_url: bool,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RestCall {
     pub url: String,
@@ -182,56 +158,5 @@ pub trait Venue: Sync {
     /// Decodes the answer to a snapshot call or a backfill call. `None` if `url` is neither.
     fn response(&self, _url: &str, _body: &str, _parser: &mut Parser, _out: &mut Output) -> Option<Parsed<()>> {
         None
-    }
-}
-
-impl Subscription {
-    /// Each of `channels` for each of `symbols`.
-    fn streams(symbols: &[String], channels: &[Channel]) -> Vec<Stream> {
-        let of_symbol = |symbol: &String| {
-            channels.iter().map(|&channel| Stream { symbol: symbol.clone(), channel }).collect::<Vec<_>>()
-        };
-        symbols.iter().flat_map(of_symbol).collect()
-    }
-
-    fn trades(&self) -> Channel {
-        Channel::Trades { aggregated: self.aggregated_trades }
-    }
-
-    /// The streams that only perpetuals have, as far as they are asked for.
-    fn perpetual_streams(&self, venue: &dyn Venue, symbols: &[String]) -> Vec<Stream> {
-        let asked = [(self.funding, Channel::Funding), (self.liquidations, Channel::Liquidations)];
-        let channels: Vec<_> = asked.iter().filter(|entry| entry.0).map(|entry| entry.1).collect();
-        let mut streams = Self::streams(symbols, &channels);
-        streams
-            .retain(|stream| venue.read_symbol(&stream.symbol).is_ok_and(|listing| listing.kind == Listing::PERPETUAL));
-        streams
-    }
-
-    /// Sockets at `ws_url` with every stream of up to `size` symbols each.
-    fn sockets_of(&self, venue: &dyn Venue, size: usize, channels: &[Channel]) -> Vec<Socket> {
-        let socket = |symbols| {
-            let streams = [Self::streams(symbols, channels), self.perpetual_streams(venue, symbols)].concat();
-            Socket { url: self.ws_url.clone(), streams, streams_in_url: false }
-        };
-        self.symbols.chunks(size).map(socket).collect()
-    }
-}
-
-impl Stream {
-    /// The symbols of the streams of one channel.
-    fn symbols(streams: &[Stream], channel: Channel) -> Vec<&str> {
-        streams.iter().filter(|stream| stream.channel == channel).map(|stream| stream.symbol.as_str()).collect()
-    }
-
-    /// The payload of a `subscribed` or `stale` line.
-    pub fn list(streams: &[Stream]) -> String {
-        streams.iter().map(|it| format!("{}:{}", it.channel.name(), it.symbol)).collect::<Vec<_>>().join("\t")
-    }
-
-    pub fn parse_list(payload: &str) -> impl Iterator<Item = (Channel, &str)> {
-        payload
-            .split('\t')
-            .filter_map(|entry| entry.split_once(':').and_then(|(name, symbol)| Some((Channel::named(name)?, symbol))))
     }
 }

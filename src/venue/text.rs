@@ -1,4 +1,4 @@
-//! Times, URLs and symbols as venues spell them.
+//! Times, ids, URLs and symbols as venues spell them.
 
 use std::borrow::Cow;
 
@@ -67,6 +67,14 @@ fn fraction_of_second(text: &[u8], len: usize) -> Option<i64> {
 
 pub fn decimal(text: &str) -> Option<Decimal> {
     Decimal::parse(text.as_bytes())
+}
+
+/// A trade id that comes as text. Digits are kept. Of a UUID it is the last 16 hexadecimal digits.
+pub fn text_id(text: &[u8]) -> u64 {
+    let radix = if text.len() < 20 && text.iter().all(u8::is_ascii_digit) { 10 } else { 16 };
+    let digits = text[text.len().saturating_sub(19)..].iter().filter(|&&byte| byte != b'-');
+    // The low four bits of a digit are its value, and those of a letter from a to f are nine less.
+    digits.fold(0, |id, byte| id.wrapping_mul(radix).wrapping_add(u64::from((byte & 15) + 9 * (byte >> 6))))
 }
 
 pub fn escaped(text: &str) -> impl std::fmt::Display {

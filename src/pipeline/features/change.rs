@@ -115,7 +115,7 @@ impl Features {
         if self.slots.insert(id, slot).is_some() {
             return;
         }
-        let name = InstrumentName { venue: instrument.venue.to_string(), symbol: instrument.symbol.to_string() };
+        let name = InstrumentName::of(instrument);
         let series = self.prepared.remove(&id).unwrap_or_else(|| blank_series(plan, &name));
         if plan.rules.has_streams {
             self.streams.meet(&plan.streams, slot, id, &name);

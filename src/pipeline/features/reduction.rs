@@ -8,6 +8,7 @@ use tickwell_tables::rows::Bar;
 use crate::formula::{Partial, Reduce};
 use crate::market::SECOND;
 use crate::state::bars::TimeRule;
+use crate::state::progress::align;
 
 /// How much later than its `grace` a time bar may close, as venues hold trades back.
 const MAX_HELD: i64 = 2 * SECOND;
@@ -111,7 +112,7 @@ impl Intervals {
     }
 
     fn start_of(&self, time: i64) -> i64 {
-        time - time.rem_euclid(self.length)
+        align(time, self.length)
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use tickwell_tables::rows::flags;
 use crate::json::{Json, Layout, Malformed, Parsed, each_member};
 use crate::market::{BookUpdate, Channel, Depth, Event, Funding, MessageKind, Sequence, Slot, Span, Top, Trade};
 use crate::venue::Output;
-use crate::venue::text::nanoseconds;
+use crate::venue::text::{nanoseconds, text_id};
 
 pub struct Frame<'a, 'out> {
     pub out: &'a mut Output<'out>,
@@ -165,7 +165,7 @@ impl Frame<'_, '_> {
             b"v" => size = json.decimal()?,
             b"p" => price = json.decimal()?,
             b"L" => json.skip()?,
-            b"i" => id = json.string()?.map(trade_id),
+            b"i" => id = json.string()?.map(text_id),
             b"BT" => flags |= if json.boolean()? == Some(true) { flags::BLOCK } else { 0 },
             b"RPI" => flags |= if json.boolean()? == Some(true) { flags::RETAIL } else { 0 },
             b"seq" => json.skip()?,
@@ -181,14 +181,6 @@ impl Frame<'_, '_> {
         }
         Ok(())
     }
-}
-
-/// Spot's ids are digits, and are kept. Of a UUID it is the last 16 hexadecimal digits.
-pub fn trade_id(text: &[u8]) -> u64 {
-    let radix = if text.len() < 20 && text.iter().all(u8::is_ascii_digit) { 10 } else { 16 };
-    let digits = text[text.len().saturating_sub(19)..].iter().filter(|&&byte| byte != b'-');
-    // The low four bits of a digit are its value, and those of a letter from a to f are nine less.
-    digits.fold(0, |id, byte| id.wrapping_mul(radix).wrapping_add(u64::from((byte & 15) + 9 * (byte >> 6))))
 }
 
 /// A delta has only the fields that have changed.

@@ -2,7 +2,6 @@
 
 mod frame;
 
-pub use frame::trade_id as text_id;
 use serde::Deserialize;
 
 use super::text::{decimal, is_misspelled, nanoseconds, query, resource, salvage, split_joined};
