@@ -3,8 +3,8 @@
 use tickwell_tables::rows::Header;
 
 use super::plan::{MIB, Plan};
-use crate::state::TableId;
 use crate::state::bars::BarRule;
+use crate::state::{FEED_EVENTS, TableId};
 use crate::stream::{Query, Select, Settings, Sliding, Window};
 
 /// The most rows that wait for one stream, however long its input's log is.
@@ -54,7 +54,7 @@ impl Plan {
             is_polled: self.is_polled(input),
             retained_rows: 0,
         };
-        self.streams.push(query);
+        self.streams.push(query, input > FEED_EVENTS && self.features_of(input).is_none());
         self.rules.has_streams = true;
     }
 

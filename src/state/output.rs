@@ -89,6 +89,13 @@ impl Rows {
         })
     }
 
+    /// The row, if there is just one.
+    #[inline]
+    pub fn only(&self) -> Option<(Place, &[u64])> {
+        let (&word, row) = self.words.split_first()?;
+        (row.len() as u64 == word >> 32).then(|| (place(word), row))
+    }
+
     /// Each row with its offset, for [`Rows::at`].
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (usize, Place, &[u64])> {

@@ -52,6 +52,8 @@ pub enum Signal<'a> {
 /// Each begins with its kind and three numbers.
 const HEAD_WORDS: usize = 4;
 
+const READING_WORDS: usize = size_of::<Reading>() / 8;
+
 impl Signals {
     #[inline]
     pub(super) fn clear(&mut self) {
@@ -107,11 +109,12 @@ impl Signals {
     /// One for each feed, in an order that only grows. A beat has none, and nor has any message of a plan without streams.
     #[inline]
     pub fn readings(&self) -> &[Reading] {
-        cast_slice(&self.readings)
+        cast_slice(self.readings.as_chunks::<READING_WORDS>().0)
     }
 
     /// For a benchmark to move time on.
+    #[inline]
     pub fn readings_mut(&mut self) -> &mut [Reading] {
-        cast_slice_mut(&mut self.readings)
+        cast_slice_mut(self.readings.as_chunks_mut::<READING_WORDS>().0)
     }
 }

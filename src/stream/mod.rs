@@ -9,6 +9,7 @@
 //! `sql` turns a statement into those parts, `window` cuts one instrument's rows, and `stage` runs all the streams of a
 //! shard after its features.
 
+mod direct;
 mod note;
 mod projection;
 mod query;

@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 use tickwell_tables::Schema;
 use tickwell_tables::rows::Header;
 
+use super::direct::Direct;
 use super::projection::Projection;
 use super::summary::Summary;
 use crate::formula::Program;
@@ -20,6 +21,10 @@ pub struct Queries {
     pub all: Vec<Query>,
     /// By table id: the streams that read it.
     readers: Vec<Vec<usize>>,
+    /// By table id: the way of its first reader, if streams are all that its rows go to.
+    shortcuts: Vec<Option<Direct>>,
+    /// By stream.
+    direct: Vec<Option<Direct>>,
 }
 
 pub struct Query {
@@ -129,15 +134,33 @@ impl Settings {
 }
 
 impl Queries {
-    pub fn push(&mut self, query: Query) {
-        self.readers.resize_with(usize::from(query.output) + 1, Vec::new);
-        self.readers[usize::from(query.input)].push(self.all.len());
+    /// `is_alone`: the stage has no use for the rows of its input but to give them to streams.
+    pub fn push(&mut self, query: Query, is_alone: bool) {
+        let (stream, input, tables) = (self.all.len(), usize::from(query.input), usize::from(query.output) + 1);
+        self.readers.resize_with(tables, Vec::new);
+        self.shortcuts.resize_with(tables, || None);
+        match &mut self.shortcuts[input] {
+            Some(first) => first.is_last = false,
+            none => *none = Direct::of(stream, &query).filter(|_| is_alone && self.readers[input].is_empty()),
+        }
+        self.readers[input].push(stream);
+        self.direct.push(Direct::of(stream, &query));
         self.all.push(query);
     }
 
     #[inline]
     pub fn readers(&self, table: TableId) -> &[usize] {
         self.readers.get(usize::from(table)).map_or(&[], Vec::as_slice)
+    }
+
+    #[inline(always)]
+    pub(super) fn shortcut(&self, table: TableId) -> Option<&Direct> {
+        self.shortcuts.get(usize::from(table))?.as_ref()
+    }
+
+    #[inline(always)]
+    pub(super) fn direct(&self, stream: usize) -> Option<&Direct> {
+        self.direct[stream].as_ref()
     }
 
     /// The stream whose table this is.

@@ -42,7 +42,7 @@ pub enum Statistic {
 
 /// What several statistics can share.
 #[derive(Clone, Copy, PartialEq)]
-enum Fold {
+pub enum Fold {
     Total,
     Extremes,
     Spread,
@@ -54,11 +54,11 @@ enum Fold {
     Latest,
 }
 
-struct Accumulator {
-    fold: Fold,
+pub struct Accumulator {
+    pub fold: Fold,
     /// Places among a sample's values.
-    sources: [usize; 2],
-    word: usize,
+    pub sources: [usize; 2],
+    pub word: usize,
 }
 
 pub struct Summary {
@@ -75,20 +75,25 @@ impl Head {
     pub fn of(partial: &[u64]) -> &Self {
         at(partial, 0)
     }
+
+    #[inline]
+    pub fn of_mut(partial: &mut [u64]) -> &mut Self {
+        at_mut(partial, 0)
+    }
 }
 
 #[inline(always)]
 fn at<T: Pod>(partial: &[u64], word: usize) -> &T {
-    &cast_slice(&partial[word..][..size_of::<T>() / 8])[0]
+    &cast_slice(&partial[word..word + size_of::<T>() / 8])[0]
 }
 
 #[inline(always)]
 fn at_mut<T: Pod>(partial: &mut [u64], word: usize) -> &mut T {
-    &mut cast_slice_mut(&mut partial[word..][..size_of::<T>() / 8])[0]
+    &mut cast_slice_mut(&mut partial[word..word + size_of::<T>() / 8])[0]
 }
 
 #[inline(always)]
-fn add<A: Aggregate<I, O>, const I: usize, const O: usize>(partial: &mut [u64], word: usize, row: [f64; I]) {
+pub fn add<A: Aggregate<I, O>, const I: usize, const O: usize>(partial: &mut [u64], word: usize, row: [f64; I]) {
     let aggregate = at_mut::<A>(partial, word);
     *aggregate = aggregate.with(row);
 }
@@ -134,6 +139,27 @@ impl Fold {
     }
 }
 
+impl Accumulator {
+    /// `head` is as it was before the row.
+    #[inline(always)]
+    pub fn add(&self, partial: &mut [u64], head: &Head, &Sample { time, values }: &Sample) {
+        let (Self { fold, sources, word }, bits) = (self, values[self.sources[0]]);
+        let (word, x) = (*word, f64::from_bits(bits));
+        match fold {
+            Fold::Total => add::<Total, _, _>(partial, word, [x]),
+            Fold::Extremes => add::<Extremes, _, _>(partial, word, [x]),
+            Fold::Spread => add::<Spread, _, _>(partial, word, [x]),
+            Fold::Shape => add::<Shape, _, _>(partial, word, [x]),
+            Fold::Weighted => add::<Weighted, _, _>(partial, word, [x, f64::from_bits(values[sources[1]])]),
+            Fold::First if time < head.first_time => partial[word] = bits,
+            Fold::Last if time >= head.last_time => partial[word] = bits,
+            Fold::First | Fold::Last => {}
+            Fold::Earliest => partial[word] = earlier(partial[word], bits),
+            Fold::Latest => partial[word] = partial[word].max(bits),
+        }
+    }
+}
+
 impl Summary {
     /// Each statistic comes with the places of its arguments among a sample's values.
     pub fn new(wanted: impl Iterator<Item = (Statistic, [usize; 2])>) -> Self {
@@ -153,26 +179,17 @@ impl Summary {
         Self { accumulators, statistics, words: empty.len(), empty }
     }
 
+    pub fn accumulators(&self) -> &[Accumulator] {
+        &self.accumulators
+    }
+
     #[inline(always)]
-    pub fn add(&self, partial: &mut [u64], &Sample { time, values }: &Sample) {
-        let head = at_mut::<Head>(partial, 0);
-        let Head { rows, first_time, last_time } = *head;
-        *head = Head { rows: rows + 1, first_time: first_time.min(time), last_time: last_time.max(time) };
-        for &Accumulator { fold, sources, word } in &self.accumulators {
-            let bits = values[sources[0]];
-            let x = f64::from_bits(bits);
-            match fold {
-                Fold::Total => add::<Total, _, _>(partial, word, [x]),
-                Fold::Extremes => add::<Extremes, _, _>(partial, word, [x]),
-                Fold::Spread => add::<Spread, _, _>(partial, word, [x]),
-                Fold::Shape => add::<Shape, _, _>(partial, word, [x]),
-                Fold::Weighted => add::<Weighted, _, _>(partial, word, [x, f64::from_bits(values[sources[1]])]),
-                Fold::First if time < first_time => partial[word] = bits,
-                Fold::Last if time >= last_time => partial[word] = bits,
-                Fold::First | Fold::Last => {}
-                Fold::Earliest => partial[word] = earlier(partial[word], bits),
-                Fold::Latest => partial[word] = partial[word].max(bits),
-            }
+    pub fn add(&self, partial: &mut [u64], sample: &Sample) {
+        let (head, time) = (*Head::of(partial), sample.time);
+        *Head::of_mut(partial) =
+            Head { rows: head.rows + 1, first_time: head.first_time.min(time), last_time: head.last_time.max(time) };
+        for accumulator in &self.accumulators {
+            accumulator.add(partial, &head, sample);
         }
     }
 

@@ -1,6 +1,7 @@
 //! When each kind of window closes, and what late and lost rows do to it.
 
 use crate::support::binance::{BUY, SELL, Script, USDM, time};
+use crate::support::rows::Row;
 use crate::support::{assert_contains, assert_near};
 use crate::{stream, sums, told, trade, warmed_up};
 
@@ -23,6 +24,39 @@ fn the_aggregates_of_a_window() {
     assert_near(row.num("skew_price"), 45. / 12.5_f64.powf(1.5));
     assert_eq!((row.num("first_ret"), row.int("max_event_time")), (2.0, time(500)));
     assert!(row.num("none").is_nan());
+}
+
+/// Only where nothing is computed do rows go straight to their pane.
+#[test]
+fn plain_columns_give_the_bits_that_expressions_do() {
+    let values = "sum(size#) AS a, avg(ret#) AS b, sum(price#) AS c, sum(notional#) AS d, max(price#) AS e, min(ret#) AS f, \
+        first(size#) AS g, last(ret#) AS h, stddev(price#) AS i, wavg(price#, size#) AS j, count(*) AS k, \
+        count(*) FILTER (WHERE trade_direction# = 1) AS l, count(*) FILTER (WHERE ret# < 0) AS m";
+    for (condition, window) in [("", SECONDS), ("WHERE size# > 2", "TIME_WINDOW(event_time, '3s', '2s')")] {
+        let sql = format!("SELECT {values} FROM cdm_trade_enriched {condition} GROUP BY symbol, {window}");
+        let streams = [("first", ""), ("computed", " * 1"), ("third", "")];
+        let config = streams.map(|(name, more)| stream(name, &sql.replace('#', more), "")).concat();
+        let (mut script, mut random) = (Script::new(USDM, &config), fastrand::Rng::with_seed(1));
+        for now in (0..20_000).step_by(13) {
+            script.next_trade_id += u64::from(random.u8(..) == 0);
+            let (early_by, fill) =
+                ([0, 0, 0, 20, 900][random.usize(..5)], format!("9.{}:{}.1", random.u8(..), random.u8(..9)));
+            script.at(now).trade_from(now - early_by, &fill, random.bool());
+        }
+        let script = script.end();
+        let [first, computed, third] = streams.map(|(name, _)| {
+            let cells = |row: &Row| {
+                let counts = ["window_start", "recv_time", "revision", "k", "l", "m"].map(|name| row.int(name));
+                (
+                    counts,
+                    row.is("complete"),
+                    row.nums(["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]).map(f64::to_bits),
+                )
+            };
+            script[name].iter().map(cells).collect::<Vec<_>>()
+        });
+        assert!(computed.len() > 20 && first == computed && third == computed, "{sql}");
+    }
 }
 
 #[test]

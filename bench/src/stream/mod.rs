@@ -45,7 +45,8 @@ pub fn stream_window(capture: Option<&Path>) -> anyhow::Result<Vec<Comparison>> 
 
     let mut comparisons = Vec::new();
     let rivals = [
-        ("stream_window", "csp", "csp 0.19", 3, 10.0),
+        ("stream_window", "csp", "csp 0.19, less the cost of feeding it", 3, 10.0),
+        ("stream_window_fed", "csp, fed", "csp 0.19, with its feeding counted as ours is", 3, 10.0),
         ("stream_window_duckdb", "duckdb", "DuckDB 2.0, in batch on one thread", 7, 1.0),
     ];
     for (name, key, peer, rounds, target) in rivals {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Context;
 use tickwell::capture::{Kind, Line};
 use tickwell::config::Config;
-use tickwell::pipeline::Core;
+use tickwell::pipeline::{Core, Features, Plan};
 use tickwell::state::Rows;
 use tickwell_tables::rows::{Header, Trade};
 
@@ -35,23 +35,39 @@ pub fn run(window: &str, fills: &[Fill]) -> anyhow::Result<(f64, Vec<f64>)> {
         rows = core.input(plan, &line)?.rows[0].clone();
     }
     let mut windows = Vec::new();
-    let mut keep = |out: &Rows| {
-        for (.., row) in out.iter() {
-            let &[start, _, size, price, buys, _] = &row[Header::WORDS..] else { continue };
-            windows.extend([(start / 1_000_000_000) as f64, f64::from_bits(size), f64::from_bits(price), buys as f64]);
-        }
-    };
     let started = Instant::now();
+    feed(&mut core.features, plan, fills, &mut rows, &mut out, &mut windows)?;
+    let elapsed = started.elapsed();
+    keep(&core.end(plan).rows[1], &mut windows);
+    Ok((elapsed.as_nanos() as f64 / fills.len() as f64, windows.split_off(4)))
+}
+
+#[inline(never)]
+fn feed(
+    stage: &mut Features,
+    plan: &Plan,
+    fills: &[Fill],
+    rows: &mut Rows,
+    out: &mut Rows,
+    windows: &mut Vec<f64>,
+) -> anyhow::Result<()> {
     for &Fill { time, price, size, direction } in fills {
-        let trade: &mut Trade = &mut bytemuck::cast_slice_mut(rows.iter_mut().next().context("no trade")?.1)[0];
+        let row = rows.iter_mut().next().context("no trade")?.1;
+        let trade: &mut Trade = &mut bytemuck::cast_slice_mut(&mut row[..size_of::<Trade>() / 8])[0];
         (trade.header.event_time, trade.price, trade.size, trade.trade_direction) = (time, price, size, direction);
         rows.signals.readings_mut()[0].clock = time;
-        core.features.apply(plan, &mut rows, &mut out);
+        stage.apply(plan, rows, out);
         if !out.is_empty() {
-            keep(&out);
+            keep(out, windows);
         }
     }
-    let elapsed = started.elapsed();
-    keep(&core.end(plan).rows[1]);
-    Ok((elapsed.as_nanos() as f64 / fills.len() as f64, windows.split_off(4)))
+    Ok(())
+}
+
+#[inline(never)]
+fn keep(out: &Rows, windows: &mut Vec<f64>) {
+    for (.., row) in out.iter() {
+        let &[start, _, size, price, buys, _] = &row[Header::WORDS..] else { continue };
+        windows.extend([(start / 1_000_000_000) as f64, f64::from_bits(size), f64::from_bits(price), buys as f64]);
+    }
 }

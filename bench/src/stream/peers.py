@@ -38,7 +38,7 @@ def with_duckdb(fills: np.ndarray) -> Timing:
     return min(map(timed, ["count(*) FILTER (direction = 1)", "count_if(direction = 1)", "sum((direction = 1)::INT)"]))
 
 
-def with_csp(fills: np.ndarray) -> Timing:
+def with_csp(fills: np.ndarray, counts_feeding: bool) -> Timing:
     first, last = (int(fills["time"][place]) // SECOND for place in (0, -1))
     start, second, instant = datetime(1970, 1, 1) + timedelta(seconds=first), timedelta(seconds=1), timedelta(0, 0, 1)
     # Its windows include their end and not their start, and a reset must fall between one and the next row.
@@ -64,16 +64,16 @@ def with_csp(fills: np.ndarray) -> Timing:
         result = csp.run(graph, way, starttime=start, endtime=second * (last + 1 - first), output_numpy=True)
         return (time.perf_counter_ns() - started) / len(fills), [result[place][1] for place in range(3)]
 
-    # Feeding the rows in is not counted.
-    feeding, (whole, results) = timed("feeding")[0], min(timed("window"), timed("reset"), key=lambda timing: timing[0])
+    feeding = 0 if counts_feeding else timed("feeding")[0]
+    whole, results = min(timed("window"), timed("reset"), key=lambda timing: timing[0])
     has_rows = ~np.isnan(results[1])
     return whole - feeding, flat(np.arange(first, last + 1)[has_rows], *(values[has_rows] for values in results))
 
 
 def main() -> None:
     fills = np.fromfile(sys.argv[1], dtype=FILL)
-    for name in sys.stdin:
-        print(json.dumps({"duckdb": with_duckdb, "csp": with_csp}[name.strip()](fills)), flush=True)
+    for name in map(str.strip, sys.stdin):
+        print(json.dumps(with_duckdb(fills) if name == "duckdb" else with_csp(fills, name == "csp, fed")), flush=True)
 
 
 if __name__ == "__main__":

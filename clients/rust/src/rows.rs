@@ -72,10 +72,12 @@ impl Header {
     pub const WORDS: usize = size_of::<Self>() / 8;
 
     /// The header of a row that is held as words.
+    #[inline]
     pub fn of(row: &[u64]) -> &Self {
         &bytemuck::cast_slice(&row[..Self::WORDS])[0]
     }
 
+    #[inline]
     pub fn of_mut(row: &mut [u64]) -> &mut Self {
         &mut bytemuck::cast_slice_mut(&mut row[..Self::WORDS])[0]
     }
@@ -85,6 +87,7 @@ impl Header {
         (self.event_id >> 56) as u8
     }
 
+    #[inline]
     pub fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
     }

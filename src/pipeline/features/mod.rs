@@ -52,9 +52,16 @@ struct Scratch {
 
 impl Features {
     /// Replaces `out` with the features of `rows`, and with any events of this stage.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, plan: &Plan, rows: &mut Rows, out: &mut Rows) {
         out.clear();
+        if !self.streams.take_shortcut(&plan.streams, rows, out) {
+            self.apply_to_each(plan, rows, out);
+        }
+    }
+
+    #[inline(never)]
+    fn apply_to_each(&mut self, plan: &Plan, rows: &mut Rows, out: &mut Rows) {
         let waits = |place: Place| plan.features_of(place.table).is_some_and(|(_, table)| table.reads_at_time_close);
         if plan.reads_at_time_close {
             self.scratch.time_bars.extend(rows.iter().filter(|&(_, place, _)| waits(place)).map(|(offset, ..)| offset));

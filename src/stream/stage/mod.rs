@@ -17,7 +17,7 @@ use tickwell_tables::rows::Header;
 use super::note::{Note, Stretch};
 use super::{Queries, Query};
 use crate::market::Slot;
-use crate::state::{Place, Reading, Rows, Signal};
+use crate::state::{Place, Reading, Rows, Signal, Signals};
 use crate::venue::POLLED;
 use backlog::{Backlog, Item};
 use flow::Flow;
@@ -133,13 +133,55 @@ fn seat_of(slot: Option<Slot>) -> usize {
 
 impl Runner {
     #[inline(always)]
-    fn take(&mut self, query: &Query, series: &mut Series, row: &[u64], clock: i64) -> bool {
+    fn count(&mut self, row: &[u64]) {
         (self.rows_in, self.watermark) = (self.rows_in + 1, self.watermark.max(Header::of(row).event_time));
+    }
+
+    #[inline(always)]
+    fn take(&mut self, query: &Query, series: &mut Series, row: &[u64], clock: i64) -> bool {
+        self.count(row);
         series.take(query, &mut self.bench, row, clock)
     }
 }
 
 impl Streams {
+    /// Most messages are one usual row, with no timer due. Does all that the stage has to do for such a one, if only
+    /// streams want it, and says so.
+    #[inline(always)]
+    pub fn take_shortcut(&mut self, queries: &Queries, rows: &Rows, out: &mut Rows) -> bool {
+        let Some((place, row)) = rows.only() else { return false };
+        let (Some(direct), Some(slot)) = (queries.shortcut(place.table), place.slot) else { return false };
+        if !self.is_calm(&rows.signals)
+            || !self.members[seat_of(Some(slot))].series[direct.stream].take_directly(direct, row)
+        {
+            return false;
+        }
+        self.runners[direct.stream].count(row);
+        if !direct.is_last {
+            self.serve_the_others(queries, rows, out);
+        }
+        true
+    }
+
+    /// No timer is due, every feed has a clock, and there is nothing to catch up on.
+    #[inline(always)]
+    fn is_calm(&self, signals: &Signals) -> bool {
+        // As an unsigned number, no clock is later than any deadline.
+        let is_early = |(reading, timers): (&Reading, &Timers)| (reading.clock as u64) < timers.earliest() as u64;
+        let readings = signals.readings();
+        !self.is_behind
+            && signals.is_empty()
+            && readings.len() == self.timers.len()
+            && readings.iter().zip(&self.timers).all(is_early)
+    }
+
+    #[inline(never)]
+    fn serve_the_others(&mut self, queries: &Queries, rows: &Rows, out: &mut Rows) {
+        let (pass, (place, row)) = (&mut Pass { queries, readings: rows.signals.readings(), out }, rows.at(0));
+        self.take(pass, &queries.readers(place.table)[1..], place, row);
+        self.run_timers(pass);
+    }
+
     /// `rows` are the state's. `out` has the features' rows, and gets those of the streams.
     #[inline(never)]
     pub fn apply(&mut self, queries: &Queries, rows: &Rows, out: &mut Rows) {
@@ -156,7 +198,7 @@ impl Streams {
             rows.signals.iter().for_each(|signal| self.before_rows(pass, signal));
         }
         for (_, place, row) in rows.iter() {
-            self.take(pass, place, row);
+            self.take(pass, queries.readers(place.table), place, row);
         }
         if features_end > 0 {
             self.take_features(pass, features_end);
@@ -168,15 +210,19 @@ impl Streams {
     }
 
     #[inline(always)]
-    fn take(&mut self, pass: &mut Pass, place: Place, row: &[u64]) {
+    fn take(&mut self, pass: &mut Pass, readers: &[usize], place: Place, row: &[u64]) {
         let seat = seat_of(place.slot);
-        for &stream in pass.queries.readers(place.table) {
+        for &stream in readers {
             let (runner, query, member) =
                 (&mut self.runners[stream], &pass.queries.all[stream], &mut self.members[seat]);
-            let clock = pass.readings[member.reading].clock;
+            let (clock, series) = (pass.readings[member.reading].clock, &mut member.series[stream]);
             if runner.is_behind | query.is_polled | (clock == Reading::NO_CLOCK) {
                 self.with(pass, seat, |flow| flow.offer(stream, Item::Row(row)));
-            } else if runner.take(query, &mut member.series[stream], row, clock) {
+            } else if let Some(direct) = pass.queries.direct(stream)
+                && series.take_directly(direct, row)
+            {
+                runner.count(row);
+            } else if runner.take(query, series, row, clock) {
                 self.with(pass, seat, |flow| flow.hand_on(stream));
             }
         }
@@ -188,9 +234,9 @@ impl Streams {
         while offset < end {
             let (place, row) = pass.out.at(offset);
             offset += 1 + row.len();
-            if !pass.queries.readers(place.table).is_empty() {
+            if let readers @ [_, ..] = pass.queries.readers(place.table) {
                 row.clone_into(&mut copy);
-                self.take(pass, place, &copy);
+                self.take(pass, readers, place, &copy);
             }
         }
         self.row = copy;

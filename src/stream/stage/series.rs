@@ -6,6 +6,7 @@ use tickwell_tables::rows::{Header, flags};
 use super::echoes::Echoes;
 use crate::market::{InstrumentName, MAX_TIME};
 use crate::state::progress::Progress;
+use crate::stream::direct::Direct;
 use crate::stream::note::{Note, Stretch};
 use crate::stream::projection::Slate;
 use crate::stream::summary::Sample;
@@ -45,6 +46,16 @@ impl Series {
         }
         let windows = select.grouping.as_ref().map(|grouping| Windows::new(select, grouping));
         Self { tests: select.tests_of(instrument), progress, windows, echoes: Echoes::default(), has_begun: false }
+    }
+
+    /// Says whether it has dealt with the row, which then leaves nothing on the bench.
+    #[inline(always)]
+    pub fn take_directly(&mut self, direct: &Direct, row: &[u64]) -> bool {
+        let (Some(Windows::Time(windows)), false) = (&mut self.windows, self.progress.disconnected) else {
+            return false;
+        };
+        let Some(partial) = windows.panes.last_for(Header::of(row).event_time, direct.pane) else { return false };
+        direct.take(partial, row)
     }
 
     /// Says whether it has left anything on the bench to be handed on.

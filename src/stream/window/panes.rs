@@ -69,11 +69,18 @@ impl Panes {
 
     /// The partial of all panes before `end`. Those before `next_start` are then forgotten.
     pub fn close(&mut self, summary: &Summary, end: i64, next_start: i64) -> &[u64] {
+        self.until = end;
+        // Where windows do not overlap, each is one pane.
+        let is_alone = self.taken == 0 && self.strip.key(1).is_none_or(|second| second >= end);
+        if is_alone && self.strip.key(0).is_some_and(|position| position < next_start) {
+            self.window.copy_from_slice(parts(self.strip.get_mut(0), summary).0);
+            self.strip.pop_front();
+            return &self.window;
+        }
         while self.strip.key(self.taken).is_some_and(|position| position < end) {
             summary.merge(&mut self.recent, parts(self.strip.get_mut(self.taken), summary).0);
             self.taken += 1;
         }
-        self.until = end;
         if self.stacked == 0 {
             self.stack(summary);
         }

@@ -46,15 +46,20 @@ impl TimeWindows {
         let (summary, first_open) = (turn.summary(), sliding.first_open(turn.progress.frontier));
         let last_start = align(sample.time, sliding.step);
         if last_start >= first_open {
-            self.panes.add(summary, align(sample.time, sliding.pane), sample);
+            let position = align(sample.time, sliding.pane);
+            // A timer is running for any earlier pane.
+            if self.panes.first_position().is_none_or(|first| position < first) {
+                turn.wake();
+            }
+            self.panes.add(summary, position, sample);
         }
         let mut start = last_start.min(first_open.saturating_sub(sliding.step));
         while start + sliding.size > sample.time && !turn.refuses(start, start + sliding.size) {
             let place = self.closed.enter(summary, start, start + sliding.size);
             summary.add(self.closed.change(place), sample);
             start -= sliding.step;
+            turn.wake();
         }
-        turn.wake();
     }
 
     /// Gives the venue time at which the next window closes.
