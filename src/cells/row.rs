@@ -68,7 +68,7 @@ impl<'a> Row<'a> {
 
 /// Whether a cell is the first of two short words, if it is either, in any case. No branch depends on which it is.
 #[inline(always)]
-pub fn either(bytes: &[u8], (start, end): (usize, usize), words: [&[u8]; 2]) -> Option<bool> {
+fn either(bytes: &[u8], (start, end): (usize, usize), words: [&[u8]; 2]) -> Option<bool> {
     let text = u64::from_le_bytes(*bytes[start..].first_chunk()?) | 0x2020_2020_2020_2020;
     let difference = |word: &[u8]| {
         let letters = word.iter().rev().fold(0, |letters, &letter| letters << 8 | u64::from(letter));

@@ -13,7 +13,7 @@ mod tape;
 
 use crate::market::{Decimal, Level};
 use cursor::Cursor;
-pub use delimited::{BLOCK_BYTES, CellScan, CellScanner};
+pub use delimited::{BLOCK_BYTES, CellScan, CellScanner, Picks};
 pub use members::Members;
 pub(crate) use members::each_member;
 

@@ -15,6 +15,11 @@ impl Amount {
     pub const ZERO: Self = Self(0);
     pub const ONE: Self = Self(POWERS_OF_TEN[Decimal::MAX_DECIMALS as usize] as i128);
 
+    #[inline]
+    pub fn of_units(units: i64, decimals: u32) -> Self {
+        Self(i128::from(units) * i128::from(POWERS_OF_TEN[(Decimal::MAX_DECIMALS - decimals) as usize & 31]))
+    }
+
     /// `None` if the product is out of range.
     #[inline]
     pub fn product(price: Decimal, size: Decimal) -> Option<Self> {
@@ -37,6 +42,7 @@ impl Amount {
     }
 
     /// Null for a sum that ran out of range.
+    #[inline]
     pub fn to_f64(self) -> f64 {
         // Most sums have eight decimals at most. Multiplying by the inverse of 5¹⁰ divides those by 10¹⁰ exactly, and
         // gives any other a huge result.
@@ -51,7 +57,7 @@ impl Amount {
 impl From<Decimal> for Amount {
     #[inline]
     fn from(number: Decimal) -> Self {
-        Self(number.scaled(Decimal::MAX_DECIMALS))
+        Self::of_units(number.units(), number.decimals())
     }
 }
 

@@ -14,8 +14,8 @@ mod stream_plan;
 use serde::{Deserialize, Serialize};
 
 use crate::capture::Line;
-use crate::market::{Message, Request, Slot, Trade};
-use crate::state::{Rows, State};
+use crate::market::{Message, Request, Slot};
+use crate::state::{Imported, Rows, State};
 use crate::venue::{HISTORY, Wanted};
 pub use change::Change;
 pub use decoder::{Decoder, UnknownVenue};
@@ -83,23 +83,24 @@ impl Core {
 
     /// As [`State::skim`], if trade rows are omitted and no stream needs to see each message's time.
     #[inline]
-    pub fn skim<'a>(
+    pub fn skim(
         &mut self,
         plan: &Plan,
         slot: Slot,
-        trades: impl Iterator<Item = (u64, &'a Trade)>,
-    ) -> (usize, u64, &mut Output) {
+        records: &[impl Imported],
+        event_id: &mut u64,
+    ) -> (usize, &mut Output) {
         let Output { rows: [rows, feature_rows], requests } = &mut self.output;
         requests.clear();
-        let (taken, event_id) = if rows.omits_trades && !plan.rules.has_streams {
-            self.state.skim(&plan.rules, (HISTORY, slot), trades, rows, requests)
+        let taken = if rows.omits_trades && !plan.rules.has_streams {
+            self.state.skim(&plan.rules, (HISTORY, slot), (records, event_id), rows, requests)
         } else {
-            (0, 0)
+            0
         };
         if taken > 0 {
             self.features.apply(plan, rows, feature_rows);
         }
-        (taken, event_id, &mut self.output)
+        (taken, &mut self.output)
     }
 
     /// Spares the work of `cdm_trade_enriched`, for a caller that wants only what is made of it in the state stage.

@@ -117,7 +117,7 @@ impl State {
             turn.emit.report(EventKind::Notice, 1, format_args!("the configuration was reloaded"));
         }
         // The timers show what the new plan shows differently.
-        self.feeds.iter_mut().flatten().for_each(|feed| feed.deadline = i64::MIN);
+        self.feeds.iter_mut().flatten().for_each(|feed| feed.wake_at(i64::MIN));
         if old.has_streams {
             self.tell_streams(envelope, &[], &mut rows.signals);
         }

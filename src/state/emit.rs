@@ -29,6 +29,8 @@ pub struct Emit<'a> {
     pub clock: i64,
     /// The venue time at which the feed's timers are next looked at.
     pub deadline: i64,
+    /// The same without those of time bars.
+    pub other_deadline: i64,
     /// What every row of this message and instrument shares.
     pub common: Header,
     pub slot: Option<Slot>,
@@ -49,8 +51,20 @@ impl<'a> Emit<'a> {
         clock: i64,
         common: Header,
     ) -> Self {
-        let (deadline, sizing) = (i64::MAX, Sizing::Base);
-        Self { rows, requests, venue, clock, deadline, common, slot: None, decimals: [0; 2], sizing, quoted: None }
+        let (deadline, other_deadline, sizing) = (i64::MAX, i64::MAX, Sizing::Base);
+        Self {
+            rows,
+            requests,
+            venue,
+            clock,
+            deadline,
+            other_deadline,
+            common,
+            slot: None,
+            decimals: [0; 2],
+            sizing,
+            quoted: None,
+        }
     }
 
     #[inline]
@@ -92,6 +106,12 @@ impl<'a> Emit<'a> {
 
     #[inline]
     pub fn wake_at(&mut self, venue_time: i64) {
+        self.other_deadline = self.other_deadline.min(venue_time);
+        self.close_bar_at(venue_time);
+    }
+
+    #[inline]
+    pub fn close_bar_at(&mut self, venue_time: i64) {
         self.deadline = self.deadline.min(venue_time);
     }
 

@@ -20,6 +20,9 @@ pub struct Feed {
     pub clock: VenueClock,
     /// The venue time at which timers are next looked at.
     pub deadline: i64,
+    /// The same without those of time bars.
+    #[serde(default)]
+    pub other_deadline: i64,
     /// The connections whose last message lagged, with the venue clock at that message.
     lagging: Vec<(u32, i64)>,
     skips: Skips,
@@ -36,6 +39,10 @@ struct Skips {
 }
 
 impl Feed {
+    pub fn wake_at(&mut self, venue_time: i64) {
+        (self.deadline, self.other_deadline) = (self.deadline.min(venue_time), self.other_deadline.min(venue_time));
+    }
+
     #[inline]
     pub fn is_lagging(&self) -> bool {
         !self.lagging.is_empty()
@@ -52,7 +59,7 @@ impl Feed {
         self.lagging.retain(|entry| entry.0 != connection);
         if let Some(since) = since {
             self.lagging.push((connection, since));
-            self.deadline = self.deadline.min(since + LAG_FORGOTTEN_AFTER);
+            self.wake_at(since + LAG_FORGOTTEN_AFTER);
         }
     }
 

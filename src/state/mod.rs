@@ -37,6 +37,7 @@ use instrument::Instrument;
 pub use output::{Place, Rows, TableId};
 pub use polls::{PollRules, PollTable};
 pub use signals::{Reading, Signal, Signals};
+pub use skim::Imported;
 use turn::Turn;
 
 // The tables that every plan begins with.

@@ -31,14 +31,22 @@ impl Turn<'_> {
         for place in 0..message.events.len() {
             if believable { self.event(place, message) } else { self.disbelieve(place, message) }
         }
-        self.feed.deadline = self.feed.deadline.min(self.emit.deadline);
+        self.note_deadlines();
+    }
+
+    #[inline(always)]
+    pub fn note_deadlines(&mut self) {
+        if self.emit.deadline < i64::MAX {
+            self.feed.deadline = self.feed.deadline.min(self.emit.deadline);
+            self.feed.other_deadline = self.feed.other_deadline.min(self.emit.other_deadline);
+        }
     }
 
     #[inline(always)]
     fn observe(&mut self, envelope: &Envelope, send_time: i64) -> bool {
         if !self.feed.clock.has_sample() {
             // Deadlines so far were set by the local clock.
-            self.feed.deadline = i64::MIN;
+            self.feed.wake_at(i64::MIN);
         }
         let Ok(lag) = self.feed.clock.observe(envelope.recv_time, send_time) else { return false };
         self.emit.clock = self.feed.clock.read(envelope.recv_time);
@@ -237,7 +245,7 @@ impl Turn<'_> {
             self.with_each(Instrument::end);
             self.feed.report_skips(&mut self.emit);
         }
-        self.feed.deadline = self.emit.deadline;
+        (self.feed.deadline, self.feed.other_deadline) = (self.emit.deadline, self.emit.other_deadline);
     }
 
     /// Runs `work` with rows going to one instrument, and then publishes what follows from it.

@@ -30,7 +30,26 @@ const ODD_CELLS: [&str; 20] = [
 fn number(random: &mut Rng) -> String {
     let [whole, fraction] =
         [1..8, 0..9].map(|length| (0..random.usize(length)).map(|_| random.digit(10)).collect::<String>());
-    if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") }
+    let zeros = "0".repeat([0, 0, 1, 6, 9][random.usize(..5)]);
+    if fraction.is_empty() && zeros.is_empty() { whole } else { format!("{whole}.{fraction}{zeros}") }
+}
+
+/// Most of its rows have the shape of an earlier one, or nearly.
+#[test]
+fn a_long_file_of_like_rows_reads_the_same_when_quoted() {
+    let mut random = Rng::with_seed(2);
+    let row = |id: u64| {
+        let mut digits = |count| (0..count).map(|_| random.choice(['0', '0', '1', '7']).unwrap()).collect::<String>();
+        let (price, size) = (format!("{}.{}", digits(2), digits(2)), format!("{}.{}", digits(1 + id % 9), digits(8)));
+        let maker = random.choice(["True", "False", "TRUE"]).unwrap();
+        [id.to_string(), price, size, "5".into(), "6".into(), (1_735_689_600_000 + id / 3).to_string(), maker.into()]
+    };
+    let rows: Vec<_> = (1..12_000).map(row).collect();
+    let [plain, general] = ["", "\""].map(|quote| {
+        let line = |cells: &[String; 7]| format!("{quote}{}{quote}\n", cells.join(&format!("{quote},{quote}")));
+        try_read("X-aggTrades-2025-01.csv", rows.iter().map(line).collect::<String>(), "venue = 'binance-us'").unwrap()
+    });
+    assert!(plain == general);
 }
 
 #[test]

@@ -144,20 +144,26 @@ fn only_the_tables_asked_for_are_kept_and_they_are_the_same() {
 fn bars_of_a_busy_tape_are_the_same_with_and_without_its_trades() {
     let (site, mut random, mut ms) = (Site::empty(), fastrand::Rng::with_seed(1), FIRST_MS);
     let trade = |id: u64| {
-        ms += [0, 0, 1, 250, 749][random.usize(..5)];
+        ms += [0, 0, 0, 1, 250, 749, 1100][random.usize(..7)];
         // Finer prices begin in mid-bar, and some trades are lost.
         let cents = random.i64(90..110) * if id < 777 { 100 } else { 101 };
-        Trade { id: id + id / 500, ms, cents, size: random.u32(..9), sold: random.bool() }
+        // Now and then a notional is more than 64 bits hold.
+        let (cents, size) = if id % 300 < 3 { (cents << 24, u32::MAX >> 4) } else { (cents, random.u32(..9)) };
+        Trade { id: id + id / 50, ms, cents, size, sold: random.bool() }
     };
     site.0.write("AAAUSDT-aggTrades-2024-10.csv", agg_trades(&(1..2000).map(trade).collect::<Vec<_>>()));
-    let bars = "[[bar]]\ntype = \"time\"\ninterval = \"1s\"\n[[bar]]\ntype = \"cusum\"\ntarget = 9\n";
-    site.0.write("tickwell.toml", bars);
-    let mut whole = site.batches("whole", &["AAAUSDT-aggTrades-2024-10.csv"]);
-    whole.retain(|partition, _| !partition.contains("trade") && !partition.contains("status"));
-    let tables = r#"["cdm_time_bars", "cdm_cusum_bars", "instruments", "feed_events"]"#;
-    site.0.write("tickwell.toml", format!("{bars}[store]\ntables = {tables}"));
-    assert!(whole.len() == 4 && select(&whole, &["cusum"]).len() > 100);
-    assert_same(&site.batches("bars", &["AAAUSDT-aggTrades-2024-10.csv"]), &whole, "bars alone");
+    // Time bars alone are summed a run of trades at a time.
+    let others = ["type = 'cusum'\ntarget = 9", "type = 'time'\ninterval = '700ms'\nfill = true\ngrace = '1ms'"];
+    for (place, other) in others.iter().enumerate() {
+        let bars = format!("[[bar]]\ntype = 'time'\ninterval = '1s'\n[[bar]]\nname = 'others'\n{other}\n");
+        site.0.write("tickwell.toml", &bars);
+        let mut whole = site.batches(&format!("whole{place}"), &["AAAUSDT-aggTrades-2024-10.csv"]);
+        whole.retain(|partition, _| !partition.contains("trade") && !partition.contains("status"));
+        let tables = r#"["cdm_time_bars", "others", "instruments", "feed_events"]"#;
+        site.0.write("tickwell.toml", format!("{bars}[store]\ntables = {tables}"));
+        assert!(whole.len() == 4 && select(&whole, &["others"]).len() > 100);
+        assert_same(&site.batches(&format!("bars{place}"), &["AAAUSDT-aggTrades-2024-10.csv"]), &whole, other);
+    }
 }
 
 /// Files of AAAUSDT's second day: `am` and `pm`, and `noon` and `eve` for the latter.

@@ -79,6 +79,18 @@ pub fn prefetch_line<T>(place: *const T) {
     let _ = place;
 }
 
+/// The same for a line that is to be written. If another core has read it, a store would wait for that to give it up.
+#[inline(always)]
+pub fn prefetch_to_write<T>(place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the instruction takes any address and changes nothing, and processors that lack it pass over it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) place.addr(), options(nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = place;
+}
+
 #[inline(always)]
 pub fn prefetch<T>(items: &[T]) {
     (0..size_of_val(items).div_ceil(64)).for_each(|line| prefetch_line(items.as_ptr().wrapping_byte_add(64 * line)));

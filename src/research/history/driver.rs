@@ -14,12 +14,28 @@ use crate::pipeline::{Core, Output, Plan};
 use crate::research::Day;
 use crate::research::import::{Datum, Record};
 use crate::research::store::Series;
+use crate::state::Imported;
 use crate::venue::HISTORY;
 
 /// Event ids count the time of day in steps of 64 ns, as a live run's first does, and so depend on no earlier file.
 #[inline(always)]
 fn next_event_id(last: u64, recv_time: i64) -> u64 {
     (last + 1).max(recv_time as u64 / 64)
+}
+
+impl Imported for Record {
+    #[inline(always)]
+    fn trade(&self) -> Option<&Trade> {
+        match &self.datum {
+            Datum::Trade(trade) if trade.time == self.recv_time => Some(trade),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn event_id(before: u64, records: &[Self]) -> u64 {
+        records.iter().fold(before, |id, record| next_event_id(id, record.recv_time))
+    }
 }
 
 pub trait Listener {
@@ -110,7 +126,7 @@ impl<'a> Driver<'a> {
         listener: &mut impl Listener,
     ) -> anyhow::Result<()> {
         while let Some(record) = records.first() {
-            if self.core.next_deadline() < record.recv_time {
+            if self.has_timer_before(record.recv_time) {
                 // A run may end at midnight, and would then not know.
                 if Day::of(record.recv_time) == Day::of(self.cursor.time) {
                     self.foretell_loss(member, &record.datum, listener)?;
@@ -124,6 +140,14 @@ impl<'a> Driver<'a> {
             records = &records[skimmed.max(1)..];
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn has_timer_before(&mut self, time: i64) -> bool {
+        self.core.next_deadline() < time && {
+            self.core.state.drop_spent_timer();
+            self.core.next_deadline() < time
+        }
     }
 
     /// Gives the core as many of the first records as it can take in one call. The listener gets no message of them.
@@ -140,17 +164,9 @@ impl<'a> Driver<'a> {
         else {
             return Ok(0);
         };
-        let mut id = self.cursor.event_id;
-        let trades = records.iter().map_while(|record| match &record.datum {
-            Datum::Trade(trade) if trade.time == record.recv_time => {
-                id = next_event_id(id, trade.time);
-                Some((id, trade))
-            }
-            _ => None,
-        });
-        let (taken, event_id, output) = self.core.skim(&self.plan, slot, trades);
+        let (taken, output) = self.core.skim(&self.plan, slot, records, &mut self.cursor.event_id);
         if let Some(Record { datum: Datum::Trade(last), .. }) = records[..taken].last() {
-            (self.cursor.event_id, self.cursor.time) = (event_id, last.time);
+            self.cursor.time = last.time;
             self.cursor.series[member].note(last, last.time);
             listener.hear(&self.message, output)?;
         }

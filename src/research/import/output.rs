@@ -2,6 +2,7 @@
 
 use anyhow::{anyhow, bail, ensure};
 use tickwell_tables::rows::flags;
+use tickwell_tables::write::prefetch_to_write;
 
 use super::instruments::{Instrument, Instruments};
 use super::{Chunk, Datum, Order, Reading, Record, Survey};
@@ -129,7 +130,7 @@ impl Output {
             && let Some(trade) = next(&last)
         {
             (rises, last) = (rises + u64::from(trade.time > last.time), trade);
-            records.push(Record { recv_time: trade.time, instrument, datum: Datum::Trade(trade) });
+            append(&mut records, Record { recv_time: trade.time, instrument, datum: Datum::Trade(trade) });
         }
         (self.last_time, self.last_trade, self.rises) = (last.time, (instrument, last.id), self.rises + rises);
         self.chunk.records = records;
@@ -177,7 +178,7 @@ impl Output {
         }
         self.rises += u64::from(recv_time > self.last_time);
         (self.earliest, self.last_time) = (self.earliest.min(recv_time), recv_time);
-        self.chunk.records.push(Record { recv_time, instrument: instrument.place, datum });
+        append(&mut self.chunk.records, Record { recv_time, instrument: instrument.place, datum });
         Ok(())
     }
 
@@ -194,6 +195,13 @@ impl Output {
         }
         Ok(())
     }
+}
+
+/// The buffer comes back from the core that read it. Asking for its lines early halves the time of a plain row.
+#[inline(always)]
+fn append(records: &mut Vec<Record>, record: Record) {
+    prefetch_to_write(records.as_ptr().wrapping_add(records.len() + 16));
+    records.push(record);
 }
 
 const BOOKS_UNSORTED: &str = "the receive time has fallen by here, and changes of a book cannot be put in order";

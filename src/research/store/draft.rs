@@ -143,6 +143,9 @@ impl Draft {
         let (own, files) = (&mut self.tables[table], &self.sealed.files);
         let (place, open) = (files.len(), own.open.entry(first.instrument).or_default());
         let finished: Vec<_> = open.extract_if(.., |&mut earlier| files[earlier].day.0 < day.0 - 1).collect();
+        if let Some(&last) = open.last().filter(|&&last| files[last].day < day) {
+            self.scribe.flush(files[last].key).with_context(|| self.sealed.cannot_write())?;
+        }
         open.push(place);
         let path = self.sealed.dir.path().join(format!("{place}.draft"));
         let key = self.scribe.create(path.clone(), own.shape.clone(), own.schema.row_words);

@@ -101,6 +101,11 @@ impl Scribe {
         self.send(file, Job::RowGroup(rows))
     }
 
+    /// Its rows so far are to be written, as few more will come.
+    pub(super) fn flush(&mut self, FileKey(file): FileKey) -> anyhow::Result<()> {
+        self.hand_over(file)
+    }
+
     pub(super) fn close(&mut self, FileKey(file): FileKey, series: Option<&'static str>) -> anyhow::Result<()> {
         self.hand_over(file)?;
         self.files[file].take().map_or(Ok(()), |_| self.send(file, Job::Close(series)))

@@ -1,10 +1,13 @@
 //! The nine bar types: time bars, and eight that close when a counter reaches a threshold.
 
 mod counter;
+mod run;
 mod tally;
 mod target;
 mod threshold;
 mod time;
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use tickwell_tables::rows::Bar;
@@ -13,6 +16,7 @@ use super::emit::Emit;
 use super::{Signal, TableId};
 use crate::market::{Amount, Decimal, InstrumentName};
 pub use counter::{Counter, Measure};
+pub use run::Run;
 use tally::Tally;
 pub use target::Target;
 use threshold::ThresholdBars;
@@ -113,6 +117,21 @@ impl Bars {
         }
     }
 
+    /// The times at which trades would only add to the open time bars.
+    #[inline]
+    pub fn room(&self) -> Range<i64> {
+        self.time
+            .iter()
+            .map(TimeBars::room)
+            .fold(0..i64::MAX, |all, own| all.start.max(own.start)..all.end.min(own.end))
+    }
+
+    /// Trades that are in order, and within the room.
+    #[inline]
+    pub fn append(&mut self, trades: &Tally) {
+        self.time.iter_mut().for_each(|bars| bars.append(trades));
+    }
+
     /// Time bars have no use for returns.
     #[inline(always)]
     pub fn has_thresholds(&self) -> bool {
@@ -153,6 +172,11 @@ impl Bars {
 
     pub fn on_time(&mut self, emit: &mut Emit) {
         self.time.iter_mut().for_each(|bars| bars.on_time(emit));
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> i64 {
+        self.time.iter().map(TimeBars::deadline).fold(i64::MAX, i64::min)
     }
 
     fn table_like(&self, name: &str, rule: &BarRule) -> Option<TableId> {

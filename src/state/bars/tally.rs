@@ -10,13 +10,13 @@ pub struct Tally {
     pub trades: u64,
     pub first_time: i64,
     pub last_time: i64,
-    open: f64,
-    high: f64,
-    low: f64,
+    pub open: f64,
+    pub high: f64,
+    pub low: f64,
     pub close: f64,
     /// Sold, then bought.
-    volumes: [Amount; 2],
-    notional: Amount,
+    pub volumes: [Amount; 2],
+    pub notional: Amount,
 }
 
 impl Tally {
@@ -58,6 +58,7 @@ impl Tally {
     }
 
     /// Adds trades as the bar's last.
+    #[inline]
     pub fn append(&mut self, later: &Self) {
         if self.trades == 0 {
             *self = *later;
@@ -88,6 +89,7 @@ impl Tally {
         }
     }
 
+    #[inline]
     pub fn row(&self, header: Header) -> Bar {
         let [sold, bought] = self.volumes;
         let (volume, notional) = ((sold + bought).to_f64(), self.notional.to_f64());

@@ -1,6 +1,7 @@
 //! Bars on the venue's clock, with revisions for late trades.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use tickwell_tables::rows::{Bar, Header};
@@ -71,6 +72,19 @@ impl TimeBars {
         self.progress.disconnected = false;
     }
 
+    /// The times at which a trade would be the open bar's last, and change nothing else.
+    #[inline]
+    pub fn room(&self) -> Range<i64> {
+        let open = self.open.as_ref().filter(|_| !self.progress.disconnected);
+        open.map_or(0..0, |bar| bar.tally.last_time..bar.start + self.rule.interval)
+    }
+
+    /// Trades that are in order, and within its room.
+    #[inline]
+    pub fn append(&mut self, trades: &Tally) {
+        self.open.iter_mut().for_each(|bar| bar.tally.append(trades));
+    }
+
     pub fn recovered(&mut self, print: &Print, emit: &mut Emit) {
         let disconnected = self.progress.disconnected;
         self.trade(print, self.progress.held, emit);
@@ -94,7 +108,7 @@ impl TimeBars {
             reopened.map_or(self.new_bar(start, print.price), |bar| TimeBar { revision: bar.revision + 1, ..bar });
         bar.tally.insert(print);
         (self.open, self.progress.frontier, self.progress.has_restarted) = (Some(bar), Some(start), false);
-        emit.wake_at(self.closing_time(start));
+        emit.close_bar_at(self.closing_time(start));
     }
 
     fn start_of(&self, time: i64) -> i64 {
@@ -224,9 +238,13 @@ impl TimeBars {
         if self.pending().is_some_and(|start| start < limit) {
             self.close_before(limit, emit);
         }
-        if let Some(start) = self.pending() {
-            emit.wake_at(self.closing_time(start));
-        }
+        emit.close_bar_at(self.deadline());
+    }
+
+    /// The venue time at which the next bar closes, unless a trade closes it sooner.
+    #[inline]
+    pub fn deadline(&self) -> i64 {
+        self.pending().map_or(i64::MAX, |start| self.closing_time(start))
     }
 
     /// The start of the next interval that will have a row.

@@ -1,10 +1,11 @@
 use tickwell_tables::rows::flags;
 
 use super::Instrument;
-use crate::market::{EventKind, MILLISECOND, Slot, Trade};
-use crate::state::Signal;
+use crate::market::{EventKind, MILLISECOND, Sizing, Slot, Trade};
+use crate::state::bars::Run;
 use crate::state::emit::Emit;
 use crate::state::trades::Succession;
+use crate::state::{Imported, Signal};
 
 impl Instrument {
     pub fn source(&self, slot: Slot) -> Signal<'static> {
@@ -60,6 +61,50 @@ impl Instrument {
             return self.bars.trade(&print, 0, emit);
         }
         self.take_trade(trade, bought, succession, emit);
+    }
+
+    /// Does what [`Instrument::imported_trade`] would for as many of the first `records` as only add to open time bars
+    /// before `deadline`, and gives how many those are.
+    #[inline(always)]
+    pub fn tally_imported<T: Imported>(&mut self, records: &[T], deadline: i64) -> usize {
+        if self.bars.has_thresholds() || self.sizing != Sizing::Base {
+            return 0;
+        }
+        let (room, Some(first)) = (self.bars.room(), records.first().and_then(T::trade)) else { return 0 };
+        let is_plain = first.flags & (flags::SIDE_INFERRED | flags::BACKFILLED) == 0
+            && (first.ids_used == 0 || (first.ids_used == 1 && self.tape.next_id() == Some(first.id)));
+        let times = room.start..room.end.min(deadline);
+        if is_plain && times.contains(&first.time) { self.tally_run(first, records, times.end) } else { 0 }
+    }
+
+    #[inline(never)]
+    fn tally_run<T: Imported>(&mut self, first: &Trade, records: &[T], end: i64) -> usize {
+        let Some(mut run) = Run::new(self.decimals) else { return 0 };
+        let kind = |trade: &Trade| u64::from(trade.flags) << 32 | u64::from(trade.ids_used);
+        let (mut count, mut enricher) = (0, self.enricher.clone());
+        while let Some(trade) = records.get(count).and_then(T::trade)
+            && trade.time < end
+            && kind(trade) == kind(first)
+            && trade.on_book
+            && (trade.id.wrapping_sub(count as u64) == first.id || trade.ids_used == 0)
+            && run.push(trade).is_some()
+        {
+            enricher.advance(trade.price);
+            count += 1;
+        }
+        if let Some(last) = records[..count].last().and_then(T::trade) {
+            if last.ids_used > 0 {
+                self.tape.follow(last.id, last.time);
+            }
+            self.enricher = enricher;
+            self.bars.append(&run.tally(count as u64, first, last));
+        }
+        count
+    }
+
+    #[inline]
+    pub fn bars_deadline(&self) -> i64 {
+        self.bars.deadline()
     }
 
     pub fn mid(&mut self, emit: &mut Emit) {

@@ -30,7 +30,7 @@ impl Enricher {
 
     /// Gives the price before.
     #[inline(always)]
-    fn advance(&mut self, price: Decimal) -> Option<Decimal> {
+    pub fn advance(&mut self, price: Decimal) -> Option<Decimal> {
         let previous = self.last_price.replace(price);
         let last = previous.unwrap_or_default();
         self.earlier_price = std::hint::select_unpredictable(last == price, self.earlier_price, last);

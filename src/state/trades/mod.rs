@@ -105,13 +105,25 @@ impl Tape {
         self.last.map(|last| last.1).max(self.unnumbered.last_time)
     }
 
+    /// The id that follows the last.
+    #[inline]
+    pub fn next_id(&self) -> Option<u64> {
+        self.last?.0.checked_add(1)
+    }
+
+    /// Trades have followed one another up to this one.
+    #[inline]
+    pub fn follow(&mut self, id: u64, time: i64) {
+        self.last = Some((id, self.last.map_or(time, |last| last.1.max(time))));
+    }
+
     pub fn is_before(&self, id: u64) -> bool {
         self.last.is_none_or(|last| last.0 < id)
     }
 
     /// A run that was killed went on beyond this state, and published this trade.
     pub fn skip_past(&mut self, id: u64, time: i64) {
-        self.last = Some((id, self.last.map_or(time, |last| last.1.max(time))));
+        self.follow(id, time);
         self.unnumbered.published(id, time);
     }
 

@@ -6,7 +6,7 @@ mod shard;
 mod table;
 mod waker;
 
-pub use crate::sys::{monotonic_ns, prefetch, prefetch_line};
+pub use crate::sys::{monotonic_ns, prefetch, prefetch_line, prefetch_to_write};
 pub use folder::Folder;
 pub use shard::ShardWriter;
 pub use table::{Prepared, TableWriter};

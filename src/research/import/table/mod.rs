@@ -7,6 +7,7 @@ mod lines;
 mod mapper;
 mod parquet;
 mod plain;
+mod stencil;
 mod tardis;
 mod values;
 
@@ -173,7 +174,7 @@ impl CellScan for Decoding<'_> {
 }
 
 /// A scan of its own, so that its loop has the registers to itself.
-struct Continuing<'a>(&'a PlainTrades, &'a mut Lines, &'a mut Output);
+struct Continuing<'a>(&'a mut PlainTrades, &'a mut Lines, &'a mut Output);
 
 impl CellScan for Continuing<'_> {
     type Output = ();

@@ -1,23 +1,21 @@
-//! Rows exactly as Binance spells them, which takes half the work of reading any table. Whatever else stands in
+//! Rows exactly as Binance spells them, which takes a quarter of the work of reading any table. Whatever else stands in
 //! such a file is left to the mapper, which also says what is wrong with it.
 
 use super::layout::Layout;
 use super::lines::Lines;
+use super::stencil::{LINE_BYTES, Stencil, Stencils, Window};
 use super::values::Values;
-use crate::cells::{DecimalMark, TimeReader, either};
+use crate::cells::{DecimalMark, TimeReader};
 use crate::json::CellScanner;
-use crate::market::Trade;
 use crate::research::import::output::Output;
 use crate::research::import::{Field, Reading};
 
-/// Two searches of 64 bytes, and a number that is read from the end of the second.
-const WINDOW_BYTES: usize = 160;
-
 /// `id,price,size,_[,_],time,is_buyer_maker[,_]`
 pub struct PlainTrades {
-    has_two_unused: bool,
-    has_last_unused: bool,
+    time_column: usize,
+    columns: usize,
     times: TimeReader,
+    stencils: Stencils,
 }
 
 impl PlainTrades {
@@ -38,86 +36,57 @@ impl PlainTrades {
             && reading.contract.is_none()
             && reading.contracts.is_empty();
         let times = TimeReader::new(reading.time.clone());
-        fits.then_some(Self { has_two_unused: time == 5, has_last_unused: names.len() == time + 3, times })
+        fits.then(|| Self { time_column: time, columns: names.len(), times, stencils: Stencils::default() })
     }
 
     /// Takes rows for as long as they are plain.
     #[inline(always)]
-    pub fn take(&self, scanner: impl CellScanner, lines: &mut Lines, out: &mut Output) {
-        let (text, mut at) = (lines.rest(), 0);
-        let count = out.continue_trades(
-            #[inline(always)]
-            |last| {
-                let (trade, length) = self.read(scanner, text.get(at..)?.first_chunk()?, last)?;
-                at += length;
-                Some(trade)
-            },
-        );
-        lines.pass(at, count);
-    }
-
-    /// The trade that follows `last`, and the length of its line.
-    #[inline(always)]
-    fn read(&self, scanner: impl CellScanner, row: &[u8; WINDOW_BYTES], last: &Trade) -> Option<(Trade, usize)> {
-        let mut cells = Cells::from(scanner, row, 0)?;
-        let (id, price, size) = (cells.next()?, cells.next()?, cells.next()?);
-        let mut cells = Cells::from(scanner, row, size.1 + 1)?;
-        cells.next()?;
-        if self.has_two_unused {
-            cells.next()?;
+    pub fn take(&mut self, scanner: impl CellScanner, lines: &mut Lines, out: &mut Output) {
+        loop {
+            let (mut rest, stencils) = (lines.rest(), &self.stencils);
+            let count = out.continue_trades(
+                #[inline(always)]
+                |last| {
+                    let window: &Window = rest.first_chunk()?;
+                    let (stencil, length) = stencils.find(scanner, window)?;
+                    let trade = stencil.read(scanner, window, last)?;
+                    rest = &rest[length..];
+                    Some(trade)
+                },
+            );
+            let (bytes, next) = (lines.rest().len() - rest.len(), rest.first_chunk().filter(|_| !out.is_full()));
+            let has_learnt =
+                next.filter(|window| self.stencils.find(scanner, window).is_none()).is_some_and(|window| {
+                    self.cut(window).map(|stencil| self.stencils.keep(scanner, window, stencil)).is_some()
+                });
+            lines.pass(bytes, count);
+            if !has_learnt {
+                return;
+            }
         }
-        let time = cells.next()?;
-        let (maker, end) =
-            if self.has_last_unused { (cells.next()?, cells.last()) } else { (cells.last(), cells.last()) };
-        let length = match row[end.1..] {
-            [b'\n', ..] => end.1 + 1,
-            [b'\r', b'\n', ..] => end.1 + 2,
-            _ => return None,
-        };
-        let trade = Trade {
-            id: filling(id, scanner.digits(row, id.0)?)?,
-            time: self.times.count(filling(time, scanner.digits(row, time.0)?)?)?,
-            price: filling(price, scanner.bare_decimal(row, price.0)?)?,
-            size: filling(size, scanner.bare_decimal(row, size.0)?)?,
-            bought: !either(row, maker, [b"true", b"false"])?,
-            on_book: true,
-            ..*last
-        };
-        (trade.time >= last.time && trade.price.is_positive() && trade.size.is_positive()).then_some((trade, length))
-    }
-}
-
-/// The value, if it was read up to the end of its cell.
-#[inline(always)]
-fn filling<T>((_, end): (usize, usize), (value, stop): (T, usize)) -> Option<T> {
-    (stop == end).then_some(value)
-}
-
-/// The starts and ends of the cells within 64 bytes.
-struct Cells<'a> {
-    row: &'a [u8; WINDOW_BYTES],
-    from: usize,
-    start: usize,
-    ends: u64,
-}
-
-impl<'a> Cells<'a> {
-    #[inline(always)]
-    fn from(scanner: impl CellScanner, row: &'a [u8; WINDOW_BYTES], from: usize) -> Option<Self> {
-        Some(Self { row, from, start: from, ends: scanner.up_to_commas(row.get(from..)?.first_chunk()?) })
     }
 
-    /// One that a comma ends.
-    #[inline(always)]
-    fn next(&mut self) -> Option<(usize, usize)> {
-        let (start, end) = self.last();
-        let is_found = self.ends != 0;
-        (self.start, self.ends) = (end + 1, self.ends & self.ends.wrapping_sub(1));
-        (is_found && self.row[end] == b',').then_some((start, end))
-    }
-
-    #[inline(always)]
-    fn last(&self) -> (usize, usize) {
-        (self.start, self.from + self.ends.trailing_zeros() as usize)
+    /// A stencil of the row at the start of `window`, if that is plain.
+    #[cold]
+    #[inline(never)]
+    fn cut(&self, window: &Window) -> Option<Stencil> {
+        let line = &window[..=memchr::memchr(b'\n', &window[..LINE_BYTES])?];
+        let text = line.strip_suffix(b"\r\n").unwrap_or(&line[..line.len() - 1]);
+        let (mut cells, mut start) = (Vec::with_capacity(self.columns), 0);
+        for cell in text.split(|&byte| byte == b',') {
+            cells.push(start..start + cell.len());
+            start += cell.len() + 1;
+        }
+        if cells.len() != self.columns || !text.iter().all(|byte| byte.is_ascii_alphanumeric() || b",.-".contains(byte))
+        {
+            return None;
+        }
+        let maker = &text[cells[self.time_column + 1].clone()];
+        let bought = [&b"true"[..], b"false"].iter().position(|word| maker.eq_ignore_ascii_case(word))? == 1;
+        // All counts of one length are in one unit.
+        let time = cells[self.time_column].clone();
+        let least = 10_u64.checked_pow(time.len().checked_sub(1)? as u32)?;
+        let unit = self.times.count(least)? / least as i64;
+        Stencil::cut(line, [cells[0].clone(), cells[1].clone(), cells[2].clone(), time], unit, bought)
     }
 }
