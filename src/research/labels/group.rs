@@ -14,10 +14,7 @@ use super::window::Window;
 use super::{Job, TABLE};
 use crate::market::InstrumentName;
 use crate::research::Day;
-use crate::research::store::{Claim, Dating, Draft, Effort, Mode};
-
-/// Groups take a core each.
-const EFFORT: Effort = Effort { buffer_bytes: 16 << 20, in_parallel: false };
+use crate::research::store::{Claim, Dating, Draft, Mode};
 
 pub struct Group<'a> {
     job: &'a Job<'a>,
@@ -69,25 +66,27 @@ impl<'a> Group<'a> {
         Ok(first..=last)
     }
 
-    pub fn run(mut self, on_day: impl Fn() -> anyhow::Result<()>) -> anyhow::Result<Summary> {
-        let (job, mut summary) = (self.job, Summary::default());
-        let mut draft = job.store.draft(EFFORT)?;
+    /// Gives the stored days that are to go.
+    pub fn run(
+        mut self,
+        draft: &mut Draft,
+        summary: &mut Summary,
+        on_day: impl Fn() -> anyhow::Result<()>,
+    ) -> anyhow::Result<Vec<Claim>> {
+        let job = self.job;
         for day in std::mem::take(&mut self.days) {
             self.members.par_iter_mut().try_for_each(|member| member.decide(job, day))?;
             self.rank(day)?;
             for member in self.members.iter().filter(|member| member.is_due(job, day)) {
-                self.write(member, day, &mut draft, &mut summary)?;
+                self.write(member, day, draft, summary)?;
             }
             on_day()?;
         }
-        // What is kept of an amended day is among the new rows, so every mode comes down to replacing days.
         let claim = |member: &Member| {
             let days = member.labelled_days.iter().copied().filter(|&day| member.is_replaced(job, day));
             Claim::of_days(member.name.clone(), TABLE, days.collect())
         };
-        let claims: Vec<_> = self.members.iter().map(claim).collect();
-        job.store.commit(&[draft.seal()?], &claims, Mode::DeleteInsert, || Ok(()))?;
-        Ok(summary)
+        Ok(self.members.iter().map(claim).collect())
     }
 
     fn rank(&mut self, day: Day) -> anyhow::Result<()> {

@@ -22,13 +22,19 @@ use rayon::prelude::*;
 
 use super::Selection;
 use super::notes::{progress, warn};
-use super::store::{Mode, Store};
+use super::store::{Effort, Mode, Store};
 use crate::config::Config;
 use crate::config::labels::definition;
 use crate::market::InstrumentName;
 use definition::{Label, MAX_NAME_BYTES, TABLE};
 use group::Group;
 use summary::Summary;
+
+/// Groups take a core each.
+const EFFORT: Effort = Effort { buffer_bytes: 16 << 20, in_parallel: false };
+
+/// A commit lists all the store's instruments, so one for each of them would take quadratic time.
+const MOST_COMMITS: usize = 64;
 
 struct Job<'a> {
     config: &'a Config,
@@ -91,8 +97,20 @@ impl<'a> Job<'a> {
             );
             Ok(())
         };
-        let summaries = groups.into_par_iter().map(|group| group.run(on_day));
+        let together = groups.len().div_ceil(MOST_COMMITS).max(1);
+        let summaries = groups.into_par_iter().chunks(together).map(|groups| self.commit(groups, on_day));
         summaries.try_reduce(Summary::default, |one, other| Ok(one.and(other)))
+    }
+
+    fn commit(&self, groups: Vec<Group>, on_day: impl Fn() -> anyhow::Result<()>) -> anyhow::Result<Summary> {
+        let (mut draft, mut claims, mut summary) = (self.store.draft(EFFORT)?, Vec::new(), Summary::default());
+        for group in groups {
+            claims.extend(group.run(&mut draft, &mut summary, &on_day)?);
+            draft.close_files()?;
+        }
+        // What is kept of an amended day is among the new rows, so every mode comes down to replacing days.
+        self.store.commit(&[draft.seal()?], &claims, Mode::DeleteInsert, || Ok(()))?;
+        Ok(summary)
     }
 
     fn takes(&self, name: &InstrumentName) -> bool {

@@ -94,7 +94,8 @@ pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
         listed => listed?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,
     };
-    paths.sort();
+    // They differ only in their last parts, and comparing them part by part is slow.
+    paths.sort_unstable_by(|one: &PathBuf, other| one.as_os_str().cmp(other.as_os_str()));
     Ok(paths)
 }
 

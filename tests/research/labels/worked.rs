@@ -170,3 +170,15 @@ fn a_rank_needs_the_whole_universe_unless_told_otherwise() {
     assert_values(&store, "thirds", "AAA", &[NULL, 2., 1., 2., NULL, NULL]);
     assert_values(&store, "thirds", "BBB", &[NULL, 2., 0., 0., NULL, NULL]);
 }
+
+#[test]
+fn instruments_that_share_a_commit_keep_their_own_labels() {
+    let symbols: Vec<_> = (0..67).map(|number| format!("A{number}USDT")).collect();
+    let prices: Vec<_> = (0..67).map(|gain| [[10000], [10000], [10000 + gain], [10000]]).collect();
+    let minutes: Vec<_> = prices.iter().map(|prices| prices.each_ref().map(|minute| &minute[..])).collect();
+    let instruments: Vec<_> = symbols.iter().zip(&minutes).map(|(symbol, it)| (symbol.as_str(), &it[..])).collect();
+    let store = store(&instruments, &["name = 'gain', type = 'fixed_horizon_return', horizon = 1"]);
+    for (symbol, gain) in symbols.iter().zip(0..) {
+        assert_values(&store, "gain", symbol, &[NULL, f64::from(gain) / 10000.0, NULL, NULL]);
+    }
+}
