@@ -11,6 +11,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use super::decode::Stored;
 use super::draft::DraftFile;
 use super::layout::{self, Part};
+use super::syncs::Syncs;
 use super::views::{Catalog, catalog_of};
 use super::{Sealed, Store};
 use crate::market::InstrumentName;
@@ -79,12 +80,15 @@ impl Store {
         let (mut edits, mut swaps) = (self.edits(drafts, claims, mode)?, Vec::new());
         // Rows that do not fit the new ones must have gone before those come, even if the run is killed.
         edits.sort_by_key(|edit| !edit.new.is_empty());
+        let mut syncs = Syncs::default();
         for (number, edit) in edits.iter().enumerate() {
             let (old, new) = (self.dir.join(edit.partition()), workshop.join(number.to_string()));
             if edit.build(&old, &new, mode).with_context(|| format!("cannot update {}", old.display()))? {
+                File::open(&new).and_then(|folder| syncs.start(folder)).with_context(|| self.cannot_write())?;
                 swaps.push((old, new));
             }
         }
+        syncs.finish().with_context(|| self.cannot_write())?;
         for (old, new) in swaps {
             swap(&old, &new).with_context(|| format!("cannot replace {}", old.display()))?;
         }
@@ -155,7 +159,6 @@ impl Edit<'_> {
                 file.move_into(new)?;
             }
         }
-        File::open(new)?.sync_all()?;
         Ok(true)
     }
 }

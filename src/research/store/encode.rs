@@ -234,11 +234,15 @@ impl Sink {
     }
 
     /// A file must be on the disk before a rename shows it, or a power cut could leave an empty one in place of good data.
-    pub fn finish(mut writer: SerializedFileWriter<Self>, series: Option<&str>) -> Result<()> {
+    pub fn finish(writer: SerializedFileWriter<Self>, series: Option<&str>) -> Result<()> {
+        Ok(Self::close(writer, series)?.sync_data()?)
+    }
+
+    fn close(mut writer: SerializedFileWriter<Self>, series: Option<&str>) -> Result<File> {
         if let Some(series) = series {
             writer.append_key_value_metadata(KeyValue::new(SERIES_KEY.into(), series.to_owned()));
         }
-        Ok(writer.into_inner()?.file()?.sync_data()?)
+        Ok(writer.into_inner()?.file()?.try_clone()?)
     }
 }
 
@@ -280,7 +284,8 @@ impl Encoder {
         Ok(())
     }
 
-    pub fn finish(self, series: Option<&str>) -> Result<()> {
-        Sink::finish(self.writer, series)
+    /// The file has yet to be synced.
+    pub fn close(self, series: Option<&str>) -> Result<File> {
+        Sink::close(self.writer, series)
     }
 }

@@ -10,6 +10,7 @@ mod draft;
 mod encode;
 mod layout;
 mod scribe;
+mod syncs;
 mod views;
 
 use std::collections::BTreeSet;

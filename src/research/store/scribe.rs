@@ -11,6 +11,7 @@ use tickwell_tables::Schema;
 
 use super::columns::Columns;
 use super::encode::{Encoder, Shape, SharedNames};
+use super::syncs::Syncs;
 use crate::market::InstrumentName;
 
 /// What writing may take of the machine.
@@ -142,10 +143,11 @@ impl Drop for Scribe {
 }
 
 fn serve(inbox: mpsc::Receiver<(usize, Job)>, in_parallel: bool) -> parquet::errors::Result<()> {
-    let mut encoders = HashMap::<usize, Encoder>::default();
+    let (mut encoders, mut syncs) = (HashMap::<usize, Encoder>::default(), Syncs::default());
     inbox.into_iter().try_for_each(|(file, job)| match job {
         Job::Create(path, shape) => Encoder::new(path, shape).map(|encoder| drop(encoders.insert(file, encoder))),
         Job::RowGroup(rows) => encoders.get_mut(&file).map_or(Ok(()), |it| it.row_group(&rows.sorted(), in_parallel)),
-        Job::Close(series) => encoders.remove(&file).map_or(Ok(()), |encoder| encoder.finish(series)),
-    })
+        Job::Close(series) => encoders.remove(&file).map_or(Ok(()), |encoder| Ok(syncs.start(encoder.close(series)?)?)),
+    })?;
+    Ok(syncs.finish()?)
 }
