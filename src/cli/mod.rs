@@ -1,6 +1,7 @@
 //! The command line. Data goes to stdout, and everything else to stderr.
 
 mod batch;
+mod build;
 mod control;
 mod demo;
 mod doctor;
@@ -71,6 +72,8 @@ enum Command {
     Replay(replay::Args),
     /// Compute a range of days into the Parquet store
     Batch(batch::Args),
+    /// Write a dbt project over the Parquet store
+    Build(build::Args),
     /// Download Binance's public history of the configured symbols
     Ingest(ingest::Args),
     /// Show the raw input behind an event_id
@@ -114,6 +117,7 @@ pub fn main() -> ExitCode {
         Command::Sim(args) => sim::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Batch(args) => batch::run(args),
+        Command::Build(args) => build::run(args),
         Command::Ingest(args) => ingest::run(args),
         Command::Tables(args) => tables::run(args),
         Command::Tail(args) => tail::run(args),

@@ -4,7 +4,7 @@ use tickwell_tables::Row;
 use tickwell_tables::rows::Header;
 
 use super::plan::{MIB, Plan};
-use crate::formula::{Placed, Program, Reduce, Source};
+use crate::formula::{Definition, Placed, Program, Reduce, Source};
 use crate::market::InstrumentName;
 use crate::state::TableId;
 use crate::state::bars::{BarRule, BarTable, TimeRule};
@@ -17,6 +17,8 @@ pub struct FeatureTable {
     /// Of the program's results: first the output's columns, then the features that are reduced.
     pub names: Vec<String>,
     pub columns: usize,
+    /// Of the output's columns.
+    pub definitions: Vec<Definition>,
     /// For each feature that is reduced, its bar table.
     pub reduced: Vec<(TableId, Reduce)>,
     pub is_bars: bool,
@@ -77,6 +79,7 @@ impl Plan {
                 output,
                 names,
                 columns,
+                definitions: features.iter().filter(|it| it.home() == index).map(|it| it.definition.clone()).collect(),
                 reduced: reduced.filter_map(|it| it.reduced).map(|(bars, reduce)| (bars as TableId, reduce)).collect(),
                 is_bars: rule.is_some(),
                 reads_at_time_close,

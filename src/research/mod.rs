@@ -1,6 +1,7 @@
 //! History in, Parquet out: the same core, driven from files.
 
 pub mod batch;
+pub mod dbt;
 pub mod history;
 pub mod import;
 pub mod ingest;

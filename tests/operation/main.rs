@@ -5,6 +5,7 @@ mod support;
 
 mod archive;
 mod bad_edits;
+mod dbt;
 mod hosts;
 #[allow(dead_code)]
 #[path = "../research/stored.rs"]

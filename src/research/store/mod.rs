@@ -28,6 +28,7 @@ pub use compare::Likeness;
 pub use draft::{Draft, Sealed, Series, TableKey};
 pub use layout::{Dating, entries, escape, instrument_of_row};
 pub use scribe::{Effort, FileKey, Scribe};
+pub use views::{Rows, View};
 
 /// Of the folder's layout and of each file.
 pub const FORMAT_VERSION: &str = "1";

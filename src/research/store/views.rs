@@ -7,16 +7,20 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, bail, ensure};
+
 use super::decode::Stored;
-use super::{Store, layout};
+use super::{FORMAT_VERSION, MARKER, Store, layout};
 
 const VIEWS: &str = "views.sql";
 
 /// The [`Catalog`] of the last commit. It can be made again from the files.
 const CATALOG: &str = ".columns.json";
 
+const HEADING: &str =
+    "-- Views of this store for DuckDB. tickwell writes the file anew when the tables or their columns change.\n";
+
 const PREAMBLE: &str = "\
--- Views of this store for DuckDB. tickwell writes the file anew when the tables or their columns change.
 SET VARIABLE tickwell_check = (SELECT error('these views need DuckDB 2.0 or later: earlier ones cut nanoseconds off')
   WHERE NOT EXISTS (FROM duckdb_types() WHERE type_name = 'timestamptz_ns'));
 CREATE SCHEMA IF NOT EXISTS cdm;
@@ -30,6 +34,30 @@ type Columns = Vec<(String, String)>;
 
 /// By table.
 pub type Catalog = BTreeMap<String, Columns>;
+
+/// The columns that a partition's path holds.
+const PARTITION_COLUMNS: [(&str, &str); 3] = [("venue", "VARCHAR"), ("symbol", "VARCHAR"), ("date", "DATE")];
+
+/// One view in the schema `cdm`.
+pub struct View {
+    pub name: String,
+    pub table: String,
+    pub rows: Rows,
+    pub columns: Columns,
+    /// False for the view that leaves out the fewest rows of its table.
+    pub is_part_of_another: bool,
+    query: String,
+}
+
+/// Which rows of its table a view has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    /// The table has no revisions.
+    All,
+    FirstPublished,
+    Final,
+    Revisions,
+}
 
 /// The columns of these files, each of which is given with its table.
 pub fn catalog_of<'a>(files: impl Iterator<Item = (&'a str, &'a Path)>) -> anyhow::Result<Catalog> {
@@ -52,8 +80,44 @@ fn unite(known: &mut Columns, new: Columns) {
 }
 
 impl Store {
+    /// For reading only: it changes nothing, and needs no right to write.
+    pub fn existing(dir: &Path) -> anyhow::Result<Self> {
+        let version = match fs::read_to_string(dir.join(MARKER)) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                bail!("there is no store in {}; `tickwell batch` makes one", dir.display())
+            }
+            read => read.with_context(|| format!("cannot open the store {}", dir.display()))?,
+        };
+        let version = version.trim();
+        ensure!(version == FORMAT_VERSION, "the store {} has the unknown format `{version:.20}`", dir.display());
+        Ok(Self { dir: dir.to_owned() })
+    }
+
+    /// Of the tables that have files now.
+    pub fn views(&self) -> anyhow::Result<Vec<View>> {
+        let _lock = self.lock_shared()?;
+        Ok(views(&self.catalog(Catalog::new(), false)?))
+    }
+
     /// Call it under the lock, when files with the `added` columns are in. If others may have gone, so may their columns.
-    pub(super) fn write_views(&self, mut added: Catalog, has_deleted: bool, workshop: &Path) -> anyhow::Result<()> {
+    pub(super) fn write_views(&self, added: Catalog, has_deleted: bool, workshop: &Path) -> anyhow::Result<()> {
+        let catalog = self.catalog(added, has_deleted)?;
+        self.replace(CATALOG, &serde_json::to_string(&catalog)?, workshop)?;
+        Ok(self.replace(VIEWS, &format!("{HEADING}{}", self.sql_of(&views(&catalog))?), workshop)?)
+    }
+
+    /// The statements that make these views.
+    pub fn sql_of(&self, views: &[View]) -> io::Result<String> {
+        let root = literal(&glob::Pattern::escape(&fs::canonicalize(&self.dir)?.to_string_lossy()));
+        let create =
+            |view: &View| format!("\nCREATE OR REPLACE VIEW cdm.{} AS\n{};\n", identifier(&view.name), view.query);
+        let views: String = views.iter().map(create).collect();
+        Ok(format!(
+            "{PREAMBLE}\n-- Change this if you move the store.\nCREATE OR REPLACE MACRO cdm.store() AS {root};\n{views}"
+        ))
+    }
+
+    fn catalog(&self, mut added: Catalog, has_deleted: bool) -> io::Result<Catalog> {
         let saved = fs::read(self.dir.join(CATALOG)).unwrap_or_default();
         let (mut saved, mut catalog) = (serde_json::from_slice::<Catalog>(&saved).unwrap_or_default(), Catalog::new());
         for table in self.tables()? {
@@ -80,12 +144,11 @@ impl Store {
             unite(&mut columns, new.unwrap_or_default());
             catalog.extend((!columns.is_empty()).then(|| (table.clone(), columns)));
         }
-        self.replace(CATALOG, &serde_json::to_string(&catalog)?, workshop)?;
-        Ok(self.replace(VIEWS, &views(&fs::canonicalize(&self.dir)?, &catalog), workshop)?)
+        Ok(catalog)
     }
 
     /// Each partition is listed only when its turn comes.
-    fn files(&self, table: &str) -> io::Result<impl Iterator<Item = PathBuf>> {
+    pub fn files(&self, table: &str) -> io::Result<impl Iterator<Item = PathBuf>> {
         let partitions = self.instruments(table)?.into_iter().flat_map(move |name| {
             let days = self.days(table, &name).unwrap_or_default();
             days.into_iter().map(move |day| self.dir.join(layout::partition(table, &name, day)))
@@ -103,31 +166,37 @@ impl Store {
     }
 }
 
-fn views(dir: &Path, catalog: &Catalog) -> String {
-    let root = literal(&glob::Pattern::escape(&dir.to_string_lossy()));
-    let mut sql =
-        format!("{PREAMBLE}\n-- Change this if you move the store.\nCREATE OR REPLACE MACRO cdm.store() AS {root};\n");
-    let tables = tally(catalog.keys().map(String::as_str));
-    for (table, columns) in catalog.iter().filter(|(table, _)| tables[&table.to_lowercase()] == 1) {
-        let has = |name: &str| columns.iter().any(|column| column.0 == name);
+fn views(catalog: &Catalog) -> Vec<View> {
+    let (tables, mut views) = (tally(catalog.keys().map(String::as_str)), Vec::new());
+    for (table, stored) in catalog.iter().filter(|(table, _)| tables[&table.to_lowercase()] == 1) {
+        let has = |name: &str| stored.iter().any(|column| column.0 == name);
         let key = REVISION_KEYS.into_iter().find(|key| has(key) && has("revision"));
-        let rows = rows_of(table, columns);
+        let (columns, all) = rows_of(table, stored);
+        let view = |suffix: &str, rows, is_part_of_another, filter: &str| View {
+            name: format!("{table}{suffix}"),
+            table: table.clone(),
+            rows,
+            columns: columns.clone(),
+            is_part_of_another,
+            query: format!("{all}{filter}"),
+        };
         let Some(key) = key else {
-            sql += &view(table, &rows);
+            views.push(view("", Rows::All, false, ""));
             continue;
         };
         // Revision 0 begins anew, as bars that are not on the clock can share their key.
         let last = format!(
-            "{rows}\nQUALIFY NOT retracted AND lead(revision, 1, 0) OVER (PARTITION BY venue, symbol, date, {key} \
+            "\nQUALIFY NOT retracted AND lead(revision, 1, 0) OVER (PARTITION BY venue, symbol, date, {key} \
              ORDER BY recv_time, event_id, revision) = 0"
         );
-        sql += &view(table, &format!("{rows}\nWHERE revision = 0 AND NOT retracted"));
         // A table keeps its name from another's further views.
-        for (name, query) in [(format!("{table}_final"), last), (format!("{table}_revisions"), rows)] {
-            sql.extend((!tables.contains_key(&name.to_lowercase())).then(|| view(&name, &query)));
-        }
+        let is_free = |view: &View| !tables.contains_key(&view.name.to_lowercase());
+        let revisions = Some(view("_revisions", Rows::Revisions, false, "")).filter(is_free);
+        views.push(view("", Rows::FirstPublished, revisions.is_some(), "\nWHERE revision = 0 AND NOT retracted"));
+        views.extend(Some(view("_final", Rows::Final, true, &last)).filter(is_free));
+        views.extend(revisions);
     }
-    sql
+    views
 }
 
 /// DuckDB ignores case. Names that differ in nothing else are left out, or one would stand for the other.
@@ -137,11 +206,8 @@ fn tally<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<String, usize> {
     counts
 }
 
-fn view(name: &str, query: &str) -> String {
-    format!("\nCREATE OR REPLACE VIEW cdm.{} AS\n{query};\n", identifier(name))
-}
-
-fn rows_of(table: &str, columns: &Columns) -> String {
+/// The columns of a table, and the query for all its rows.
+fn rows_of(table: &str, columns: &Columns) -> (Columns, String) {
     let files = literal(&format!("/{}/venue=*/symbol=*/date=*/*.parquet", glob::Pattern::escape(table)));
     let entry = |(name, kind): &(String, String)| {
         format!("{0}: {{name: {0}, type: {1}, default_value: NULL}}", literal(name), literal(kind))
@@ -149,12 +215,14 @@ fn rows_of(table: &str, columns: &Columns) -> String {
     let counts = tally(columns.iter().map(|column| column.0.as_str()).chain(["venue", "symbol"]));
     let columns = columns.iter().filter(|column| counts[&column.0.to_lowercase()] == 1);
     let names: Vec<_> = columns.clone().map(|column| identifier(&column.0)).collect();
-    let (names, schema) = (names.join(", "), columns.map(entry).collect::<Vec<_>>().join(", "));
-    format!(
+    let (names, schema) = (names.join(", "), columns.clone().map(entry).collect::<Vec<_>>().join(", "));
+    let query = format!(
         "SELECT venue, symbol, date, {names}\nFROM read_parquet(cdm.store() || {files},\n  \
          hive_partitioning = true, hive_types = {{venue: 'VARCHAR', symbol: 'VARCHAR', date: 'DATE'}},\n  \
          schema = MAP {{{schema}}})"
-    )
+    );
+    let of_path = PARTITION_COLUMNS.into_iter().map(|(name, kind)| (name.to_owned(), kind.to_owned()));
+    (of_path.chain(columns.cloned()).collect(), query)
 }
 
 fn literal(text: &str) -> String {
