@@ -22,6 +22,7 @@ mod tables;
 mod tail;
 mod top;
 mod validate;
+mod views;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -76,6 +77,8 @@ enum Command {
     Build(build::Args),
     /// Download Binance's public history of the configured symbols
     Ingest(ingest::Args),
+    /// Write the store's views anew, after it has been moved or copied into
+    Views(views::Args),
     /// Show the raw input behind an event_id
     Frame(frame::Args),
     /// List the tables and their columns
@@ -119,6 +122,7 @@ pub fn main() -> ExitCode {
         Command::Batch(args) => batch::run(args),
         Command::Build(args) => build::run(args),
         Command::Ingest(args) => ingest::run(args),
+        Command::Views(args) => views::run(args),
         Command::Tables(args) => tables::run(args),
         Command::Tail(args) => tail::run(args),
         Command::Status(args) => status::run(args),

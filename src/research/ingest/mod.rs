@@ -17,7 +17,7 @@ use super::notes::{progress, ranges, warn};
 use super::{Day, Selection};
 use crate::config::ingest::Settings;
 use crate::config::{Config, ConfigError};
-use crate::market::SECOND;
+use crate::market::{InstrumentName, SECOND};
 use absence::Absence;
 use cache::Shelf;
 use download::{Downloader, Outcome};
@@ -60,6 +60,11 @@ pub fn cached(config: &Config, selection: &Selection) -> anyhow::Result<Vec<(Pat
         files.extend(days.map(|day| (shelf.path(day), shelf.name.venue.clone())));
     }
     Ok(files)
+}
+
+/// Those whose history can be downloaded.
+pub fn instruments(config: &Config) -> impl Iterator<Item = InstrumentName> {
+    shelves(config, &Selection::default()).0.into_iter().map(|shelf| shelf.name)
 }
 
 /// Those of the selected instruments, and the names of the others.
