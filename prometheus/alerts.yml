@@ -41,6 +41,12 @@ groups:
         annotations:
           summary: "The archive on {{ $labels.instance }} is missing rows; `tickwell status` says how to rebuild them"
 
+      - alert: TickwellKafkaFailing
+        expr: tickwell_kafka_failing == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "The topic {{ $labels.topic }} is behind or missing something; `tickwell status` says what"
+
       - alert: TickwellRestarted
         expr: changes(tickwell_start_time_seconds[15m]) > 0
         labels: { severity: warning }

@@ -10,6 +10,7 @@ pub mod doctor;
 pub mod feed;
 pub mod formula;
 pub mod json;
+pub mod kafka;
 pub mod library;
 pub mod market;
 pub mod monitor;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
-use tickwell::capture::{Kind, Line, Reader};
+use tickwell::capture::{FIRST_LINE, Kind, Line, Reader};
 use tickwell::sim::{Synthetic, write_capture};
 
 #[derive(Default)]
@@ -58,6 +58,15 @@ impl Input {
         self.payloads.push_str(payload);
         self.lines.push((Line { recv_time, venue, connection, kind, payload: "" }, start..self.payloads.len()));
         Ok(())
+    }
+
+    /// For another process to play, whose pace unpacking would limit.
+    pub fn to_plain_file(&self) -> anyhow::Result<tempfile::NamedTempFile> {
+        let mut text = format!("{FIRST_LINE}\n").into_bytes();
+        self.lines().try_for_each(|line| line.write(&mut text))?;
+        let file = tempfile::NamedTempFile::with_suffix_in(".cap", "/dev/shm")?;
+        std::fs::write(&file, text)?;
+        Ok(file)
     }
 
     /// That of the first line.

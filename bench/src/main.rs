@@ -8,6 +8,7 @@ mod features;
 mod hundred;
 mod input;
 mod ipc;
+mod kafka;
 mod library;
 mod memory;
 mod monitoring;
@@ -62,6 +63,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("monitoring", monitoring::monitoring),
     ("python_chunks", python_chunks::python_chunks),
     ("deephaven", deephaven::deephaven),
+    ("kafka_sink", kafka::kafka_sink),
     ("ipc", ipc::ipc),
     ("reload", reload::reload),
     ("memory", memory::memory),

@@ -6,7 +6,7 @@ mod reader;
 use std::io::{self, Write};
 
 pub use merge::Merge;
-pub use reader::{CaptureError, Reader};
+pub use reader::{CaptureError, MAX_LINE_BYTES, Reader, is_input, parse, unquote};
 
 pub const FIRST_LINE: &str = "#tickwell-capture 1";
 
@@ -43,6 +43,8 @@ pub enum Kind {
     Poll,
     /// An order for a stream, or some of its history.
     Stream,
+    /// The venue's inputs come by way of Kafka, and have begun to come late if the payload is `1`, or have ceased to.
+    Delayed,
     /// Only in recordings, as are the rest. It opens a file, and is no input.
     Start,
     /// Part of the state that the file begins with. It is no input either.
@@ -55,7 +57,7 @@ pub enum Kind {
 
 impl Kind {
     /// In the order of their numbers, which has the commonest first.
-    const NAMES: [(Kind, &str); 19] = [
+    const NAMES: [(Kind, &str); 20] = [
         (Kind::Recv, "recv"),
         (Kind::Open, "open"),
         (Kind::Close, "close"),
@@ -71,6 +73,7 @@ impl Kind {
         (Kind::Gap, "gap"),
         (Kind::Poll, "poll"),
         (Kind::Stream, "stream"),
+        (Kind::Delayed, "delayed"),
         (Kind::Start, "start"),
         (Kind::State, "state"),
         (Kind::Config, "config"),

@@ -6,7 +6,7 @@ use super::{FIRST_LINE, Kind, Line, QUOTED};
 use crate::market::MAX_TIME;
 
 /// Above the largest response body that a feed accepts.
-const MAX_LINE_BYTES: u64 = 80 << 20;
+pub const MAX_LINE_BYTES: u64 = 80 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CaptureError {
@@ -69,7 +69,7 @@ impl Reader {
     /// Moves to the next input, past blank lines and `#` comments. `false` at the end of the file.
     pub fn advance(&mut self) -> Result<bool, CaptureError> {
         while self.read_line()? {
-            if !self.text.starts_with('#') && !self.text.trim_start().is_empty() {
+            if is_input(&self.text) {
                 self.unquoted = unquote(&self.text).transpose().map_err(|cause| self.error(cause))?;
                 return Ok(true);
             }
@@ -78,7 +78,7 @@ impl Reader {
     }
 
     pub fn line(&self) -> Result<Line<'_>, CaptureError> {
-        parse(self.text.trim_end_matches(['\r', '\n']), self.unquoted.as_deref()).map_err(|cause| self.error(cause))
+        parse(&self.text, self.unquoted.as_deref()).map_err(|cause| self.error(cause))
     }
 
     /// An error that names the line last read.
@@ -112,14 +112,21 @@ fn decompress(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     })
 }
 
-fn unquote(text: &str) -> Option<Result<String, String>> {
+/// It is neither blank nor a comment.
+pub fn is_input(text: &str) -> bool {
+    !text.starts_with('#') && !text.trim_start().is_empty()
+}
+
+/// The payload, if the line has it quoted.
+pub fn unquote(text: &str) -> Option<Result<String, String>> {
     let mut fields = text.splitn(5, '\t');
     let payload = fields.nth(3)?.strip_suffix(QUOTED).map(|_| fields.next().unwrap_or(""))?;
     Some(serde_json::from_str(payload).map_err(|cause| format!("the quoted payload is no JSON string: {cause}")))
 }
 
-fn parse<'a>(text: &'a str, unquoted: Option<&'a str>) -> Result<Line<'a>, String> {
-    let mut fields = text.splitn(5, '\t');
+/// `unquoted` is what [`unquote`] has made of `text`.
+pub fn parse<'a>(text: &'a str, unquoted: Option<&'a str>) -> Result<Line<'a>, String> {
+    let mut fields = text.trim_end_matches(['\r', '\n']).splitn(5, '\t');
     let [Some(time), Some(venue), Some(connection), Some(kind), payload] = std::array::from_fn(|_| fields.next())
     else {
         return Err("expected five tab-separated fields: time, venue, connection, kind and payload".into());

@@ -7,8 +7,8 @@ use toml::de::{DeTable, DeValue};
 use crate::pipeline::Plan;
 
 /// These say what is read and where it goes, and not what is made of it.
-const OTHERS: [&str; 10] =
-    ["feed", "shard", "tables", "record", "store", "import", "ingest", "label", "metrics", "memory"];
+const OTHERS: [&str; 11] =
+    ["feed", "shard", "tables", "record", "store", "import", "ingest", "label", "metrics", "memory", "kafka"];
 
 /// The same text for two configurations that differ only in comments, layout and those other sections.
 pub fn describe(document: &DeTable, plan: &Plan) -> String {

@@ -7,6 +7,7 @@ mod feeds;
 mod groups;
 pub mod imports;
 pub mod ingest;
+pub mod kafka;
 pub mod labels;
 mod library;
 mod memory;
@@ -79,6 +80,7 @@ pub struct Config {
     pub imports: Vec<imports::Rule>,
     pub store: store::Settings,
     pub archive: Option<Archive>,
+    pub kafka: Option<kafka::Kafka>,
     pub ingest: ingest::Settings,
     pub labels: Vec<labels::definition::Label>,
     pub source: Source,
@@ -151,6 +153,7 @@ impl Config {
         let tables_dir = tables_dir.map(|dir| around.path(dir));
         let record = record::read(&root, shards.len(), &around);
         let (store, archive) = store::read(&root, &plan, &around);
+        let kafka = kafka::read(&root, &plan, &polls, &around);
         let imports = imports::read(&root, &around);
         let ingest = ingest::read(&root, &around);
         let labels = labels::read(&root, &feeds, &plan, &store);
@@ -173,6 +176,7 @@ impl Config {
             imports,
             store,
             archive,
+            kafka,
             ingest,
             labels,
             source,

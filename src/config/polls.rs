@@ -156,6 +156,17 @@ fn check_parts(section: &Section, Poll { source, mapping, members, .. }: &Poll) 
     for key in ["start", "page_rows"].into_iter().filter(|key| section.has(key) && !source.has_since()) {
         section.error(key, format!("`{key}` is only for a request with {{since}}"));
     }
+    if source.topic().is_some() {
+        if matches!(mapping.target, Target::Table(_))
+            || mapping.format != crate::poll::Format::Json
+            || !section.has("time")
+        {
+            section.error("topic", "a `topic` gives JSON with a `time`, `into` \"trades\" or \"quotes\"");
+        }
+        for key in ["heartbeat", "timeout"].into_iter().filter(|key| section.has(key)) {
+            section.error(key, format!("`{key}` is not for a `topic`, which is read all the time"));
+        }
+    }
     let leaves_path = |member: &&Member| {
         let has_slash = matches!(source, Source::File { .. }) && member.spelling.contains('/');
         source.has_symbol() && (has_slash || [".", ".."].contains(&&*member.spelling))

@@ -30,10 +30,13 @@ impl Config {
 
     /// Refuses to take the place of a running `old` if that would take a restart.
     pub fn check_replaces(&self, old: &Self, Seating { slotted, slots }: &Seating) -> Result<(), ConfigError> {
+        let fixed_kafka = |config: &Self| config.kafka.as_ref().map(|kafka| kafka.fixed.clone());
         let fixed = [
             ("[[shard]]", self.shards == old.shards),
             ("[record]", self.record == old.record),
             ("[store]", self.archives_as(old)),
+            ("[kafka], other than to its sinks,", fixed_kafka(self) == fixed_kafka(old)),
+            ("a poll of a `topic`", self.topic_polls() == old.topic_polls()),
             ("[memory]", self.memory_lock == old.memory_lock),
             ("`dir` under [tables]", self.tables_dir == old.tables_dir),
             ("`spare_instruments`", self.spare_instruments == old.spare_instruments),

@@ -72,6 +72,8 @@ pub enum Event {
     Retiring,
     /// The venue as a whole has stopped or resumed trading.
     VenueTrading(bool),
+    /// The venue's inputs have begun or ceased to come late from the appliance that received them.
+    Delayed(bool),
     /// The channel has been given up for silent, and will be subscribed to again.
     Stale(Slot, Channel),
     Quote {

@@ -6,6 +6,7 @@ mod listing;
 mod message;
 mod notice;
 mod polled;
+mod recent;
 mod redact;
 mod request;
 mod selection;
@@ -21,6 +22,7 @@ pub use message::{
 };
 pub use notice::{EventKind, Notice};
 pub use polled::{Mark, POLL_VENUE, Polled, Watermark};
+pub use recent::Recent;
 pub use redact::{is_secret_name, redact};
 pub use request::{MissingTrades, Request};
 pub use selection::{Day, Selection};

@@ -128,6 +128,8 @@ impl Status {
         }
         let gapped = self.archive.iter().filter(|it| it.gaps > 0);
         text.extend(gapped.map(|it| format!("  {}\n", text::printable(it.last_gap.as_str()))));
+        let gapped = self.kafka.iter().filter(|it| it.gaps > 0);
+        text.extend(gapped.map(|it| format!("  {}: {}\n", it.subject(), text::printable(it.last_gap.as_str()))));
         let grids = [
             self.venue_grid(),
             self.feed_grid(),
@@ -136,6 +138,7 @@ impl Status {
             self.ring_grid(),
             self.recorder_grid(),
             self.archive_grid(),
+            super::kafka::grid(&self.kafka),
             self.instrument_grid(),
         ];
         text.extend(grids.iter().filter(|grid| grid.rows.len() > 1).map(|grid| format!("\n{grid}")));
@@ -171,6 +174,7 @@ impl Status {
             "rings": Json::from_iter(self.rings.iter().map(own_columns)),
             "shards": Json::from_iter(self.shards.iter().map(own_columns)),
             "archive": self.archive.as_ref().map(own_columns),
+            "kafka": Json::from_iter(self.kafka.iter().map(own_columns)),
         })
     }
 }

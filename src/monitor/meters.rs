@@ -18,6 +18,8 @@ pub struct Meters {
     pub rings: [Arc<RingMeter>; 2],
     /// Latency samples that their ring had no room for.
     pub unsampled: Counter,
+    /// As of the last tick or beat: the event id up to which readers can see every row.
+    pub published: Counter,
     /// Nobody waits for it: whoever finds it locked comes back a few milliseconds later.
     pub(super) streams: Mutex<Vec<StreamStats>>,
 }
@@ -83,7 +85,12 @@ impl RingMeter {
 impl Counter {
     #[inline]
     pub fn add(&self, amount: u64) {
-        self.0.store(self.get() + amount, Relaxed);
+        self.set(self.get() + amount);
+    }
+
+    #[inline]
+    pub fn set(&self, count: u64) {
+        self.0.store(count, Relaxed);
     }
 
     #[inline]

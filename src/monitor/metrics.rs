@@ -96,6 +96,9 @@ pub fn exposition(status: &Status, latency: Option<&Report>) -> String {
     write_all(&mut out, SHARDS, &status.shards, shard);
     write_all(&mut out, RECORDERS, status.shards.iter().filter(|it| it.recording == 1), shard);
     write_all(&mut out, ARCHIVE, &status.archive, |_| String::new());
+    write_all(&mut out, super::kafka::METRICS, &status.kafka, |it| {
+        labels([("role", it.role.as_str()), ("name", it.name.as_str()), ("topic", it.topic.as_str())])
+    });
 
     write_heading(&mut out, "latency_seconds", "histogram", "The time that messages spend in each stage.");
     for (source, stage, histogram) in latency.iter().flat_map(|report| report.histograms()) {

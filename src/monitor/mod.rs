@@ -4,6 +4,7 @@
 mod counts;
 mod display;
 mod events;
+mod kafka;
 pub mod log;
 mod meters;
 mod metrics;
@@ -35,7 +36,7 @@ use events::EventCounter;
 pub use meters::{Meters, RingMeter};
 use polls::PollBoard;
 use rounds::RoundWriter;
-use rows::{ArchiveStats, FeedMember, RingStats, ShardStats, VenueStats};
+use rows::{ArchiveStats, FeedMember, KafkaStats, RingStats, ShardStats, VenueStats};
 use server::Server;
 pub use status::{Status, Watcher};
 use streams::StreamStats;
@@ -73,7 +74,10 @@ pub struct Monitor {
     members: Vec<FeedMember>,
     /// Set it before each visit.
     pub archive: Option<ArchiveStats>,
+    /// Likewise.
+    pub kafka: Vec<KafkaStats>,
     archive_table: RoundWriter<ArchiveStats>,
+    kafka_table: RoundWriter<KafkaStats>,
     venue_table: RoundWriter<VenueStats>,
     ring_table: RoundWriter<RingStats>,
     shard_table: RoundWriter<ShardStats>,
@@ -97,7 +101,9 @@ impl Monitor {
             venues: venue::names().map(VenueCounts::new).collect(),
             members: Vec::new(),
             archive: None,
+            kafka: Vec::new(),
             archive_table: RoundWriter::create(folder)?,
+            kafka_table: RoundWriter::create(folder)?,
             venue_table: RoundWriter::create(folder)?,
             ring_table: RoundWriter::create(folder)?,
             shard_table: RoundWriter::create(folder)?,
@@ -215,6 +221,7 @@ impl Monitor {
         };
         self.venue_table.publish(time, self.venues.iter().map(|venue| venue.row).filter(is_shown));
         self.archive_table.publish(time, self.archive);
+        self.kafka_table.publish(time, self.kafka.iter().copied());
         self.polls.publish();
         self.ring_table.publish(time, self.shards.iter_mut().zip(0..).flat_map(|(it, shard)| it.ring_rows(shard)));
         self.shard_table.publish(time, self.shards.iter().zip(0..).map(|(it, shard)| it.row(shard, self.started)));

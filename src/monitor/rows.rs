@@ -5,11 +5,12 @@ use tickwell_tables::rows::Time;
 use tickwell_tables::write::TableWriter;
 use tickwell_tables::{Row, Text, row};
 
+pub use super::kafka::KafkaStats;
 pub use super::polls::PollStats;
 use super::streams::StreamStats;
 
 /// The monitoring tables exist only live, and have no part in equal results.
-pub const TABLES: [&str; 7] = [
+pub const TABLES: [&str; 8] = [
     VenueStats::TABLE,
     RingStats::TABLE,
     ShardStats::TABLE,
@@ -17,6 +18,7 @@ pub const TABLES: [&str; 7] = [
     FeedMember::TABLE,
     PollStats::TABLE,
     StreamStats::TABLE,
+    KafkaStats::TABLE,
 ];
 
 /// The size of their files.
@@ -31,6 +33,7 @@ pub fn table_bytes() -> u64 {
         + of::<FeedMember>()
         + of::<PollStats>()
         + of::<StreamStats>()
+        + of::<KafkaStats>()
 }
 
 pub trait MonitorRow: Row {

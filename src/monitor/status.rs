@@ -8,7 +8,7 @@ use tickwell_tables::write::monotonic_ns;
 use tickwell_tables::{Result, Start, Tables, TypedReader, Unsafe, WriterState};
 
 use super::rounds::RoundReader;
-use super::rows::{ArchiveStats, FeedMember, PollStats, RingStats, ShardStats, VenueStats};
+use super::rows::{ArchiveStats, FeedMember, KafkaStats, PollStats, RingStats, ShardStats, VenueStats};
 use super::streams::StreamStats;
 use crate::market::{GROUP_VENUE, Listing, MINUTE, SECOND};
 use crate::report::text::{duration, printable};
@@ -31,6 +31,7 @@ pub struct Status {
     pub rings: Vec<RingStats>,
     pub shards: Vec<ShardStats>,
     pub archive: Option<ArchiveStats>,
+    pub kafka: Vec<KafkaStats>,
 }
 
 /// The part of a feed that is on one shard.
@@ -98,6 +99,7 @@ pub struct Watcher {
     rings: RoundReader<RingStats>,
     shards: RoundReader<ShardStats>,
     archive: RoundReader<ArchiveStats>,
+    kafka: RoundReader<KafkaStats>,
     statuses: TypedReader<InstrumentStatus>,
     quotes: TypedReader<Quote>,
 }
@@ -113,6 +115,7 @@ impl Watcher {
             rings: RoundReader::open(&tables)?,
             shards: RoundReader::open(&tables)?,
             archive: RoundReader::open(&tables)?,
+            kafka: RoundReader::open(&tables)?,
             statuses: tables.typed(rows::INSTRUMENT_STATUS, Start::Newest)?,
             quotes: tables.typed(rows::QUOTES, Start::Newest)?,
             tables,
@@ -148,9 +151,11 @@ impl Watcher {
         let age = monotonic_ns().saturating_sub(shards.first().map_or(0, |shard| shard.monotonic_time));
         let polls = self.polls.last()?.into_iter().filter(|it| !it.poll.as_str().is_empty()).collect();
         let (venues, rings, archive) = (self.venues.last()?, self.rings.last()?, self.archive.last()?.pop());
-        let mut streams = self.streams.last()?;
-        // Once the last stream is gone, no more rounds are written.
-        streams.retain(|it| shards.iter().all(|shard| shard.header.recv_time <= it.header.recv_time));
+        let (mut streams, mut kafka) = (self.streams.last()?, self.kafka.last()?);
+        // Once the last stream or sink is gone, no more rounds are written.
+        let is_current = |time| shards.iter().all(|shard| shard.header.recv_time <= time);
+        streams.retain(|it| is_current(it.header.recv_time));
+        kafka.retain(|it| is_current(it.header.recv_time));
         Ok(Status {
             writer,
             age,
@@ -162,6 +167,7 @@ impl Watcher {
             rings,
             shards,
             archive,
+            kafka,
         })
     }
 }
@@ -181,11 +187,15 @@ impl ShardStats {
 
 impl ArchiveStats {
     pub fn problem(&self) -> Option<String> {
-        match self.error.as_str() {
-            "" if self.since_gap < DROP_REMEMBERED => Some(format!("a gap was found {} ago", duration(self.since_gap))),
-            "" => None,
-            error => Some(printable(error)),
-        }
+        loss_or_error(self.since_gap, self.error.as_str())
+    }
+}
+
+pub(super) fn loss_or_error(since_gap: f64, error: &str) -> Option<String> {
+    match error {
+        "" if since_gap < DROP_REMEMBERED => Some(format!("a gap was found {} ago", duration(since_gap))),
+        "" => None,
+        error => Some(printable(error)),
     }
 }
 
@@ -199,8 +209,8 @@ impl Status {
         }
         let stuck = (self.age > STUCK_AFTER)
             .then(|| format!("the control thread has not reported for {}", duration(self.age as f64)));
-        let starting =
-            (self.instruments.is_empty() && self.polls.is_empty()).then(|| "no instrument is known yet".to_owned());
+        let has_polls = !self.polls.is_empty() || self.kafka.iter().any(|it| it.role.as_str() == "poll");
+        let starting = (self.instruments.is_empty() && !has_polls).then(|| "no instrument is known yet".to_owned());
         let recorders = self
             .shards
             .iter()
@@ -213,6 +223,7 @@ impl Status {
         let instruments = instruments.map(|it| format!("{}: {}", it.listing.name(), it.condition.name()));
         let all = stuck.into_iter().chain(starting).chain(recorders).chain(archive).chain(venues).chain(instruments);
         let all = all.chain(self.polls.iter().filter_map(PollStats::problem));
+        let all = all.chain(self.kafka.iter().filter_map(KafkaStats::problem));
         all.map(|problem| printable(&problem)).collect()
     }
 }

@@ -194,6 +194,7 @@ fn other_input(venue: &dyn Venue, line: &Line, parser: &mut Parser, out: &mut Ou
         Kind::Recv => unreadable(venue, line.payload, &venue::oversized(line.payload.len() as u64), out),
         Kind::Note => out.notice(None, EventKind::Notice, format!("{:.220}", line.payload)),
         Kind::Stream => out.message.events.push(Event::Stream(line.payload.into())),
+        Kind::Delayed => out.message.events.push(Event::Delayed(line.payload == "1")),
         Kind::Gap => {
             out.instruments.forget_all_numbers();
             out.notice(None, EventKind::Gap, format!("{:.20} inputs are missing from the recording", line.payload));

@@ -109,6 +109,7 @@ impl Load {
         match (&self.poll.source, client) {
             (Source::Http(endpoint), Some(client)) => fetch::from_server(&self.poll, endpoint, client, &values),
             (Source::Http(_), None) => Err(Fault::failed("only `run` polls a server")),
+            (Source::Topic(_), _) => Err(Fault::failed("a topic has no loads")),
             (Source::File { folder, path }, _) => {
                 fetch::from_file(&folder.join(path.path(&values)), self.memory.stamp, self.is_log())
             }

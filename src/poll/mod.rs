@@ -22,6 +22,7 @@ mod poller;
 mod schedule;
 mod secrets;
 mod template;
+mod topic;
 mod values;
 
 use std::net::IpAddr;
@@ -36,7 +37,9 @@ pub use mapping::{Field, Format, Mapping, Target};
 pub use offline::{StaticTable, read_static};
 pub use poller::{Input, Report, State, Watermarks};
 pub use schedule::{Budgets, Schedule};
+pub use secrets::look_up as look_up_secret;
 pub use template::Template;
+pub use topic::{Dropped, Subscriber};
 
 /// Of one reply, after decompression.
 const MAX_REPLY_BYTES: u64 = 32 << 20;
@@ -72,7 +75,12 @@ pub struct Member {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     Http(Endpoint),
-    File { folder: PathBuf, path: Template },
+    File {
+        folder: PathBuf,
+        path: Template,
+    },
+    /// Of Kafka. It is read all the time, and not on a schedule.
+    Topic(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,10 +106,15 @@ impl Source {
         if let Self::Http(endpoint) = self { Some(endpoint) } else { None }
     }
 
+    pub fn topic(&self) -> Option<&str> {
+        if let Self::Topic(topic) = self { Some(topic) } else { None }
+    }
+
     pub fn templates(&self) -> Vec<&Template> {
         match self {
             Self::Http(Endpoint { url, headers, .. }) => headers.iter().map(|header| &header.1).chain([url]).collect(),
             Self::File { path, .. } => vec![path],
+            Self::Topic(_) => Vec::new(),
         }
     }
 

@@ -54,7 +54,7 @@ impl Secrets {
 }
 
 /// A systemd credential, or else a variable of the environment.
-fn look_up(name: &str) -> Result<String, String> {
+pub fn look_up(name: &str) -> Result<String, String> {
     let credential = std::env::var_os("CREDENTIALS_DIRECTORY").map(|folder| read_text(&Path::new(&folder).join(name)));
     let value = match credential {
         Some(Ok(value)) => value,

@@ -33,7 +33,7 @@ pub use header::Setup;
 pub use play::{Beginning, Ending, Input, Player, Span, holds_recordings};
 pub use resume::resume;
 pub use retained::{history, recall_history};
-pub use tap::Tap;
+pub use tap::{Inputs, Tap, tap};
 
 /// For how long a start or a stop waits for the disk.
 const DISK_PATIENCE: Duration = Duration::from_secs(5);

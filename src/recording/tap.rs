@@ -45,6 +45,11 @@ pub struct Inputs {
     pub(super) gauges: Arc<Gauges>,
 }
 
+/// A ring for another use than recording.
+pub fn tap(bytes: usize) -> (Tap, Inputs) {
+    ring(bytes, Arc::default())
+}
+
 pub(super) fn ring(bytes: usize, gauges: Arc<Gauges>) -> (Tap, Inputs) {
     let ((mut producer, mut consumer), (sender, setups)) = (RingBuffer::new(bytes), mpsc::channel());
     // Takes the page faults now.
@@ -111,6 +116,11 @@ impl Inputs {
     /// Nothing more will come than is in the ring.
     pub fn is_abandoned(&self) -> bool {
         self.ring.is_abandoned()
+    }
+
+    /// How many have been left out so far.
+    pub fn dropped(&self) -> u64 {
+        self.gauges.inputs_dropped.load(Relaxed)
     }
 
     pub fn measure(&self) {

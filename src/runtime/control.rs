@@ -14,6 +14,7 @@ use super::venues::{Outcome, VenueFeeds, Venues};
 use crate::archive::Archiver;
 use crate::capture::Kind;
 use crate::config::{Config, Subject};
+use crate::kafka::{Batch, Kafka};
 use crate::market::{POLL_VENUE, Request};
 use crate::monitor::Monitor;
 use crate::poll::Watermarks;
@@ -34,6 +35,7 @@ const RELEASE_MEMORY_EVERY: Duration = Duration::from_secs(30);
 pub enum Order {
     Finish(Outcome),
     Loaded(Finished),
+    Consumed(Batch),
     Switch(Switch, Reply),
     Stream { shard: usize, payload: String },
     SetPaused { subject: Subject, name: String, is_paused: bool, reply: Reply },
@@ -57,6 +59,9 @@ pub struct Control {
     /// By shard, if there is a recording.
     recorders: Vec<Recorder>,
     pub archiver: Option<Archiver>,
+    pub kafka: Option<Arc<Kafka>>,
+    /// When the venues were last asked for their books, for those who follow this appliance.
+    books_renewed: Instant,
     /// By shard: commands that its ring had no room for.
     unsent: Vec<VecDeque<Command>>,
     pub orders: (mpsc::Sender<Order>, mpsc::Receiver<Order>),
@@ -81,10 +86,10 @@ impl Control {
     ) -> anyhow::Result<Self> {
         let orders = mpsc::channel();
         let mut venues = Venues::new(orders.0.clone());
-        venues.change(VenueFeeds::changed(&[], &config.feeds)?, 0);
+        venues.change(VenueFeeds::changed(&[], config.dialled_feeds())?, 0);
         monitor.report_feeds(venues.feeds());
         let mut polls = Polls::new(watermarks, orders.0.clone());
-        polls.change(Sources::new(&config.polls)?);
+        polls.change(Sources::new(&config.scheduled_polls())?);
         monitor.report_polls(polls.reports());
         let (unsent, events) = (shards.iter().map(|_| VecDeque::new()).collect(), EventLog::open(tables_dir)?);
         Ok(Self {
@@ -93,6 +98,8 @@ impl Control {
             shards,
             recorders,
             archiver,
+            kafka: None,
+            books_renewed: Instant::now(),
             unsent,
             orders,
             switch: None,
@@ -115,6 +122,7 @@ impl Control {
             let commands = self.venues.act(self.now());
             self.send(commands);
             self.attend_to_polls();
+            self.attend_to_kafka();
             self.switch_if_ready();
             self.monitor.archive = self.archiver.as_ref().map(Archiver::stats);
             self.monitor.visit();
@@ -129,6 +137,12 @@ impl Control {
         }
         stop.store(true, Ordering::Relaxed);
         stopping();
+        if let Some(kafka) = self.kafka.clone() {
+            kafka.stop_consuming(|| match self.orders.1.recv_timeout(VISIT_EVERY) {
+                Ok(order @ Order::Consumed(_)) => self.obey(order),
+                _ => self.send([]),
+            });
+        }
         self.shut_down()
     }
 
@@ -153,6 +167,15 @@ impl Control {
         let commands = self.polls.act(self.now(), &self.venues, has_room);
         self.send(commands);
         self.monitor.report_polls(self.polls.reports());
+    }
+
+    fn attend_to_kafka(&mut self) {
+        let (Some(kafka), now) = (&self.kafka, self.now()) else { return };
+        self.monitor.kafka = kafka.stats();
+        if kafka.needs_books(self.books_renewed.elapsed()) {
+            self.books_renewed = Instant::now();
+            self.venues.supervisors().for_each(|supervisor| supervisor.renew_books(now));
+        }
     }
 
     fn listen_to_shards(&mut self) {
@@ -203,6 +226,7 @@ impl Control {
                 let news = self.polls.finish(finished, self.now(), &self.venues);
                 self.send(news);
             }
+            Order::Consumed(batch) => self.send([(batch.shard, Command::Consumed(batch))]),
             Order::Switch(switch, reply) => match self.monitor.serve_metrics(switch.metrics) {
                 Ok(()) => self.switch = Some((switch, reply)),
                 refusal => _ = reply.send(refusal),
@@ -212,6 +236,7 @@ impl Control {
                 match subject {
                     Subject::Feed => self.set_feed_paused(&name, is_paused),
                     Subject::Poll => {
+                        self.kafka.iter().for_each(|kafka| kafka.set_paused(&name, is_paused));
                         let news = self.polls.set_paused(&name, is_paused);
                         self.send(news);
                         self.monitor.report_polls(self.polls.reports());
@@ -265,6 +290,7 @@ impl Control {
         // The archiver waits for the operator, who may be waiting for one of these.
         drop((self.orders, self.switch, self.unsent));
         self.monitor.archive = self.archiver.map(Archiver::finish);
+        self.monitor.kafka = self.kafka.map(|kafka| kafka.finish()).unwrap_or_default();
         self.events.follow();
         result.and(self.monitor.finish())
     }

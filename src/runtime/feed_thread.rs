@@ -1,6 +1,6 @@
 //! A shard's first thread. Every input of the shard passes through here, which gives them one order.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -8,11 +8,14 @@ use anyhow::Context;
 use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::affinity::spawn_on;
+use super::consumed::{Delay, Receipts};
 use super::{FeedStage, Outlets, Reload, WallClock};
 use crate::capture::{Kind, Line};
 use crate::config::Config;
 use crate::feed::{Keepalive, Verdict};
+use crate::kafka::Batch;
 use crate::market::{MAX_INSTRUMENTS, MILLISECOND, POLL_VENUE};
+use crate::monitor::Meters;
 use crate::net::{self, Backend, Connection, Incoming, Poller};
 use crate::recording::Setup;
 use crate::venue::Wanted;
@@ -29,6 +32,7 @@ pub enum Command {
     Close { connection: u32, reason: &'static str },
     Reload(Box<Reload>, Setup),
     Stream(String),
+    Consumed(Batch),
     Input { venue: &'static str, connection: u32, kind: Kind, payload: String },
 }
 
@@ -52,6 +56,8 @@ struct FeedThread {
     spin: bool,
     /// What a reload still needs.
     beats_owed: usize,
+    receipts: Receipts,
+    meters: Arc<Meters>,
 }
 
 struct Link {
@@ -66,6 +72,8 @@ struct Link {
 struct Inputs {
     stage: FeedStage,
     clock: WallClock,
+    /// If the shard follows another. Its time is then that of the last input, and passes only with that one's ticks.
+    delay: Option<Delay>,
 }
 
 pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize) -> anyhow::Result<ShardHandle> {
@@ -74,6 +82,8 @@ pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize)
     let (command_inlet, commands) = RingBuffer::new(COMMAND_RING);
     // An instrument has at most two sockets of four connections, and none is replaced before its end has been read.
     let (closed, closed_outlet) = RingBuffer::new(8 * MAX_INSTRUMENTS);
+    let delay = config.kafka.as_ref().filter(|_| config.follows()).map(|kafka| Delay::new(kafka.fixed.max_lag));
+    let (receipts, meters) = (Receipts::default(), outlets.meters.clone());
     let (ready, readiness) = mpsc::channel();
     let thread = spawn_on(layout.feed, format!("feed-{number}"), move || {
         let spin = layout.spins_on(layout.feed);
@@ -82,9 +92,19 @@ pub fn spawn(stage: FeedStage, outlets: Outlets, config: &Config, number: usize)
             net::poller(Backend::Mio, layout.kernel_timestamps)
         });
         let poller = poller.context("cannot set up the socket back end")?;
-        let inputs = Inputs { stage, clock: WallClock::default() };
-        let mut thread =
-            FeedThread { poller, links: Vec::new(), inputs, venues, commands, closed, spin, beats_owed: 0 };
+        let inputs = Inputs { stage, clock: WallClock::default(), delay };
+        let mut thread = FeedThread {
+            poller,
+            links: Vec::new(),
+            inputs,
+            venues,
+            commands,
+            closed,
+            spin,
+            beats_owed: 0,
+            receipts,
+            meters,
+        };
         thread.tick();
         ready.send(thread.poller.name())?;
         thread.run()
@@ -183,13 +203,17 @@ impl FeedThread {
                 self.link(connection).into_iter().for_each(|link| link.ended = Some(reason.into()))
             }
             Command::Stream(order) => self.inputs.give(self.venues[0], 0, Kind::Stream, &order),
+            Command::Consumed(batch) => {
+                batch.lines().for_each(|line| self.inputs.take_consumed(&line));
+                self.receipts.push(self.inputs.stage.last_event_id(), batch.receipt);
+            }
             Command::Reload(mut reload, setup) => {
                 let orders = std::mem::take(&mut reload.orders);
                 (self.venues, self.beats_owed) = (venues_of(&reload.wanted), reload.beats);
                 let read_at = self.inputs.clock.counter.raw();
-                self.inputs.stage.reload(*reload, Some(setup), self.inputs.clock.time_at(read_at), read_at);
+                self.inputs.stage.reload(*reload, Some(setup), self.inputs.time_at(read_at), read_at);
                 orders.iter().for_each(|order| self.inputs.give(self.venues[0], 0, Kind::Stream, order));
-                self.tick();
+                self.give_ticks();
             }
             Command::Attach { venue, number, url, keepalive, connection } => {
                 self.poller.add(number, &connection.socket)?;
@@ -201,13 +225,23 @@ impl FeedThread {
         Ok(())
     }
 
-    fn tick(&mut self) {
-        self.inputs.clock.follow_system_clock();
+    fn give_ticks(&mut self) {
         for venue in &self.venues {
             self.inputs.give(venue, 0, Kind::Tick, "");
         }
         // Any tick moves every venue's clock. Only the first is needed from each, to announce its instruments.
         self.venues.truncate(1);
+    }
+
+    fn tick(&mut self) {
+        self.inputs.clock.follow_system_clock();
+        if self.inputs.delay.is_some() {
+            self.inputs.tell_delay(self.inputs.stage.last_recv_time(), self.inputs.clock.counter.raw());
+            self.inputs.stage.beat();
+        } else {
+            self.give_ticks();
+        }
+        self.receipts.sign_up_to(self.meters.published.get());
         let now = self.inputs.now();
         for link in self.links.iter_mut().filter(|link| link.ended.is_none()) {
             let checked = match link.keepalive.check(now) {
@@ -254,10 +288,30 @@ impl Inputs {
         self.clock.time_at(self.clock.counter.raw())
     }
 
+    /// That of an input that arises at `read_at`.
+    fn time_at(&self, read_at: u64) -> i64 {
+        if self.delay.is_some() { self.stage.last_recv_time() } else { self.clock.time_at(read_at) }
+    }
+
     /// An input that arises now.
     fn give(&mut self, venue: &str, connection: u32, kind: Kind, payload: &str) {
         let read_at = self.clock.counter.raw();
-        self.pass(&Line { recv_time: self.clock.time_at(read_at), venue, connection, kind, payload }, read_at);
+        self.pass(&Line { recv_time: self.time_at(read_at), venue, connection, kind, payload }, read_at);
+    }
+
+    fn take_consumed(&mut self, line: &Line) {
+        let Some(delay) = &mut self.delay else { return self.give(line.venue, 0, line.kind, line.payload) };
+        let read_at = self.clock.counter.raw();
+        delay.see(line.venue);
+        self.tell_delay(line.recv_time, read_at);
+        self.pass(line, read_at);
+    }
+
+    fn tell_delay(&mut self, recv_time: i64, read_at: u64) {
+        let now = self.clock.time_at(read_at);
+        while let Some(line) = self.delay.as_mut().and_then(|delay| delay.news(recv_time, now)) {
+            self.pass(&line, read_at);
+        }
     }
 
     #[inline]

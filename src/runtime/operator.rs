@@ -13,7 +13,8 @@ use super::polls::Sources;
 use super::venues::VenueFeeds;
 use super::{Reloading, TablePlace, history};
 use crate::archive::Intake;
-use crate::config::{Config, ConfigError, Seating};
+use crate::config::{Config, ConfigError, Seating, Subject};
+use crate::kafka::Kafka;
 use crate::pipeline::Change;
 use crate::recording::Setup;
 use crate::stream;
@@ -26,6 +27,7 @@ pub struct Operator {
     orders: mpsc::Sender<Order>,
     seating: Seating,
     archive: Option<Intake>,
+    kafka: Option<Arc<Kafka>>,
 }
 
 impl Operator {
@@ -35,8 +37,9 @@ impl Operator {
         tables_dir: PathBuf,
         orders: mpsc::Sender<Order>,
         archive: Option<Intake>,
+        kafka: Option<Arc<Kafka>>,
     ) -> Self {
-        Self { seating: Seating::at_start(&config), config, folder, tables_dir, orders, archive }
+        Self { seating: Seating::at_start(&config), config, folder, tables_dir, orders, archive, kafka }
     }
 
     /// Returns when the new configuration is running. Unless the tables then cannot be shown, an error changes nothing.
@@ -55,15 +58,16 @@ impl Operator {
             reload.orders.extend(with_history.iter().map(|query| stream::Order::Hold.payload(&query.name)));
             commands.push(Command::Reload(Box::new(reload), Setup::of(&new, shard)));
         }
-        let venues = VenueFeeds::changed(&self.config.feeds, &new.feeds)?;
-        let polls = Sources::new(&new.polls)?;
+        let venues = VenueFeeds::changed(self.config.dialled_feeds(), new.dialled_feeds())?;
+        let polls = Sources::new(&new.scheduled_polls())?;
         self.archive.iter_mut().for_each(|archive| archive.announce(&new));
         self.order(|reply| Order::Switch(Switch { commands, venues, polls, metrics: new.metrics }, reply))?;
         self.seating.slotted.extend(new.placement());
-        self.config = new;
+        let old = std::mem::replace(&mut self.config, new);
         // The stages now write to files that no reader can find. Readers must see a dead writer, and not a silent one.
         let settling = reloading.publish(&self.folder).expect("the reloaded tables cannot be published");
         self.archive.iter_mut().for_each(|archive| archive.follow(&self.config));
+        self.kafka.iter().for_each(|kafka| kafka.set_sinks(&self.config, Some(&old)));
         settling.for_each(drop);
         for query in with_history {
             let send = |shard, payload| _ = self.orders.send(Order::Stream { shard, payload });
@@ -74,6 +78,12 @@ impl Operator {
 
     pub fn set_paused(&self, name: &str, is_paused: bool) -> anyhow::Result<()> {
         let subject = self.config.subjects.find(name).map_err(ConfigError::new)?;
+        if self.config.follows() && subject != Subject::Stream {
+            return Err(ConfigError::new(format!(
+                "{name} comes from the followed topic; pause it where it is forwarded"
+            ))
+            .into());
+        }
         self.order(|reply| Order::SetPaused { subject, name: name.to_owned(), is_paused, reply })
     }
 

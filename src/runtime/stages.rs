@@ -77,6 +77,8 @@ pub struct FeedStage {
     reloads: (mpsc::Sender<StatePart>, mpsc::Sender<FeaturePart>),
     /// Gets each input after its rows have been handed on.
     pub tap: Option<Tap>,
+    /// The same, for Kafka.
+    pub forward: Option<Tap>,
     /// For how many nanoseconds the bytes of the inputs now being given waited to be read.
     pub kernel_wait: Option<u32>,
 }
@@ -155,7 +157,10 @@ impl FeedStage {
             StateStage { state, publisher: first, requests: Vec::new(), request_ring, reloads: state_reloads, next };
         let next = outlets.place(state, format!("state-{number}"), layout.state, layout, &meters.rings[0])?;
         let (message, reloads) = (Message::default(), (to_state, to_features));
-        Ok((Self { decoder, message, counter, next, meters, reloads, kernel_wait: None, tap: None }, outlets))
+        Ok((
+            Self { decoder, message, counter, next, meters, reloads, kernel_wait: None, tap: None, forward: None },
+            outlets,
+        ))
     }
 
     /// `read_at` is the processor's counter when the socket read returned.
@@ -164,6 +169,9 @@ impl FeedStage {
         self.decoder.decode(line, &mut self.message)?;
         self.hand_on(read_at, self.meters.count(line, &self.message.envelope, self.kernel_wait));
         if let Some(tap) = &mut self.tap {
+            tap.input(line, self.message.envelope.venue);
+        }
+        if let Some(tap) = &mut self.forward {
             tap.input(line, self.message.envelope.venue);
         }
         Ok(())
@@ -178,8 +186,8 @@ impl FeedStage {
     /// Goes over to another plan. A tick for each venue must follow, and then [`Reload::beats`] beats, between any
     /// other inputs. A shard that is recorded needs the `setup`.
     pub fn reload(&mut self, reload: Reload, setup: Option<Setup>, recv_time: i64, read_at: u64) {
-        if let Some((tap, setup)) = self.tap.as_mut().zip(setup) {
-            tap.reload(recv_time, (setup, reload.state.writers.plan.clone()));
+        for (tap, setup) in self.tap.iter_mut().chain(&mut self.forward).zip(setup.iter().cycle()) {
+            tap.reload(recv_time, (setup.clone(), reload.state.writers.plan.clone()));
         }
         // A stage that has died ends the process.
         let _ = (self.reloads.0.send(reload.state), self.reloads.1.send(reload.features));
@@ -190,6 +198,10 @@ impl FeedStage {
 
     pub fn last_event_id(&self) -> u64 {
         self.message.envelope.event_id
+    }
+
+    pub fn last_recv_time(&self) -> i64 {
+        self.decoder.last_recv_time()
     }
 
     /// Sends a heartbeat through the stages, without any time passing for them. After a reload, it also takes one
@@ -324,6 +336,7 @@ impl FeatureStage {
             let _ = self.settling.take().map(|settled| settled.send(Box::new(done)));
         }
         self.meters.report_streams(self.features.streams().reports());
+        self.meters.published.set(passage.event_id);
         // It has come through every stage, so this beat speaks for all of them.
         self.shard.beat();
     }

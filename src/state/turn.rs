@@ -171,6 +171,11 @@ impl Turn<'_> {
                 self.feed.set_lagging(connection, None);
                 self.follow_lag();
             }
+            Event::Delayed(is_delayed) => {
+                // As a connection that lags for good, since no message of the venue's shows that it has ended.
+                self.feed.set_lagging(u32::MAX, is_delayed.then_some(crate::market::MAX_TIME));
+                self.follow_lag();
+            }
             Event::MessagesLost => {
                 self.emit.report(EventKind::Gap, 1, format_args!("connection {connection} has lost messages"));
                 self.with_each(|instrument, emit| instrument.delta_lost(connection, book, emit));

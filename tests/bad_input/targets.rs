@@ -1,5 +1,8 @@
 //! What the fuzzer runs, and the inputs that it starts from. Each takes any bytes, and panics only on a fault of ours.
 
+#[path = "kafka.rs"]
+mod kafka;
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -26,7 +29,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 10] = [
     Target { name: "frames", run: frames, seeds: frame_seeds },
     Target { name: "decimals", run: decimals, seeds: decimal_seeds },
     Target { name: "formulas", run: formulas, seeds: formula_seeds },
@@ -36,6 +39,7 @@ pub const TARGETS: [Target; 9] = [
     Target { name: "tables", run: tables, seeds: table_seeds },
     Target { name: "state", run: state, seeds: state_seeds },
     Target { name: "polls", run: polls, seeds: poll_seeds },
+    Target { name: "kafka", run: kafka::messages, seeds: kafka::seeds },
 ];
 
 /// A short capture of each venue, with its long lines cut down to a few levels.

@@ -21,6 +21,8 @@ tests:
       - { series: 'tickwell_recorder_failing{shard="1"}', values: 1x10 }
       - { series: 'tickwell_archive_failing{instance="a"}', values: 0x10 }
       - { series: 'tickwell_archive_failing{instance="b"}', values: 1x10 }
+      - { series: 'tickwell_kafka_failing{topic="quotes"}', values: 0x10 }
+      - { series: 'tickwell_kafka_failing{topic="raw"}', values: 1x10 }
       - { series: 'tickwell_trade_gaps_total{venue="okx"}', values: 3x10 }
       - { series: 'tickwell_trade_gaps_total{venue="kraken"}', values: 0x5 1x4 }
       - { series: 'tickwell_ring_depth_bytes{shard="0"}', values: 10x10 }
@@ -45,6 +47,7 @@ tests:
           - { labels: '{alertname="TickwellConnectionsMissing", venue="kraken"}', value: 1 }
           - { labels: '{alertname="TickwellRecorderFailing", shard="1"}', value: 1 }
           - { labels: '{alertname="TickwellArchiveFailing", instance="b"}', value: 1 }
+          - { labels: '{alertname="TickwellKafkaFailing", topic="raw"}', value: 1 }
           - { labels: '{alertname="TickwellTradesLost", venue="kraken"}', value: 1 }
           - { labels: '{alertname="TickwellRingFilling", shard="1"}', value: 1 }
           - { labels: '{alertname="TickwellSlow", venue="kraken"}', value: 1 }

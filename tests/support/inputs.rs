@@ -27,10 +27,16 @@ impl Input {
     }
 }
 
+impl From<Line<'_>> for Input {
+    fn from(Line { recv_time, venue, connection, kind, payload }: Line) -> Self {
+        Self { recv_time, venue: venue.into(), connection, kind, payload: payload.into() }
+    }
+}
+
 pub fn read(path: &Path) -> Vec<Input> {
     let (mut reader, mut inputs) = (Reader::open(path).unwrap(), Vec::new());
-    while let Some(Line { recv_time, venue, connection, kind, payload }) = reader.next_line().unwrap() {
-        inputs.push(Input { recv_time, venue: venue.into(), connection, kind, payload: payload.into() });
+    while let Some(line) = reader.next_line().unwrap() {
+        inputs.push(line.into());
     }
     inputs
 }

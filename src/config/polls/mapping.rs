@@ -52,7 +52,9 @@ pub fn read(section: &Section, name: &str, source: Option<&Source>) -> Option<Ma
 
 /// By the ending of its path.
 fn usual_format(source: &Source) -> Format {
-    let (Source::File { path, .. } | Source::Http(crate::poll::Endpoint { url: path, .. })) = source;
+    let (Source::File { path, .. } | Source::Http(crate::poll::Endpoint { url: path, .. })) = source else {
+        return Format::Json;
+    };
     let path = path.outline("").to_ascii_lowercase();
     let path = path.split('?').next().unwrap_or_default();
     if [".csv", ".tsv"].iter().any(|ending| path.ends_with(ending)) { Format::Csv } else { Format::Json }

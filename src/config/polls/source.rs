@@ -19,9 +19,10 @@ const NO_CREDENTIAL: &str = "write {secret:NAME} in its place, or {plain:TEXT} i
 
 /// `feed` is the first of the `venue`.
 pub fn read(section: &Section, venue: Option<&str>, feed: Option<&Feed>, around: &Surroundings) -> Option<Source> {
-    if section.has("url") == section.has("file") {
-        section.error("file", "a poll has either a `url` or a `file`");
+    if ["url", "file", "topic"].iter().filter(|key| section.has(key)).count() != 1 {
+        section.error("file", "a poll has either a `url` or a `file`, or else a `topic`");
     }
+    let topic = section.get("topic", crate::config::kafka::name);
     let path = section.get("file", |value| match Template::parse(string(value)?)? {
         path if path.has_since() || path.secrets().next().is_some() => Err("a path can have only {symbol}".into()),
         path => Ok(path),
@@ -33,7 +34,7 @@ pub fn read(section: &Section, venue: Option<&str>, feed: Option<&Feed>, around:
     for key in SERVER_KEYS.into_iter().filter(|key| section.raw(key).is_some()) {
         section.error("", format!("`{key}` is only for a `url`"));
     }
-    Some(Source::File { folder: around.path(""), path: path? })
+    topic.map(Source::Topic).or_else(|| Some(Source::File { folder: around.path(""), path: path? }))
 }
 
 fn endpoint(section: &Section, venue: Option<&str>, feed: Option<&Feed>, around: &Surroundings) -> Option<Endpoint> {

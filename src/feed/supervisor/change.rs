@@ -8,7 +8,7 @@ use crate::feed::backoff::Backoff;
 use crate::feed::layout::Layout;
 use crate::feed::socket::SocketState;
 use crate::feed::{Budget, Feed};
-use crate::market::Channel;
+use crate::market::{Channel, Request};
 use crate::venue::{Stream, Venue};
 
 impl Supervisor {
@@ -121,6 +121,15 @@ impl Supervisor {
 
     pub fn is_paused(&self, feed: usize) -> bool {
         self.sockets.iter().any(|socket| socket.feed == feed && socket.is_paused)
+    }
+
+    /// Makes the venue send all its books again, without a break, for followers that lack them.
+    pub fn renew_books(&mut self, now: i64) {
+        if self.venue.traits().snapshots_in_stream {
+            return self.sockets.iter_mut().for_each(|it| it.retire_all(now));
+        }
+        let ids: Vec<_> = self.by_id.keys().copied().collect();
+        ids.into_iter().for_each(|id| self.request(Request::Snapshot(id), now));
     }
 
     /// Makes the venue send all its books to a shard again, without a break, for a recording that has missed inputs.

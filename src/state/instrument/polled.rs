@@ -23,7 +23,11 @@ impl Instrument {
     }
 
     pub fn polled_trades_lost(&mut self, from: i64, to: i64, emit: &mut Emit) {
-        emit.report(EventKind::TradeGap, 0, format_args!("the reply does not reach back to the last trade loaded"));
+        emit.report(
+            EventKind::TradeGap,
+            0,
+            format_args!("the poll may have missed trades since the last that it loaded"),
+        );
         self.bars.lost(from, to, emit);
     }
 
