@@ -35,16 +35,24 @@ impl Committer {
         self.keep_journal();
         let _ = tried.send(());
         while let Some(delivery) = self.next(&deliveries) {
-            let (from, until, rows) = (delivery.from, delivery.until, delivery.rows);
-            match self.commit(delivery) {
-                Ok(()) => self.ledger.store(rows, until),
-                Err(cause) => {
-                    self.ledger.fail(format!("{cause:#}"));
-                    self.ledger.lose(from, Some(rows), format!("{cause:#}"));
-                }
-            }
-            self.keep_journal();
+            self.take(delivery);
         }
+        self.finish();
+    }
+
+    pub fn take(&mut self, delivery: Delivery) {
+        let (from, until, rows) = (delivery.from, delivery.until, delivery.rows);
+        match self.commit(delivery) {
+            Ok(()) => self.ledger.store(rows, until),
+            Err(cause) => {
+                self.ledger.fail(format!("{cause:#}"));
+                self.ledger.lose(from, Some(rows), format!("{cause:#}"));
+            }
+        }
+        self.keep_journal();
+    }
+
+    pub fn finish(mut self) {
         if self.keep_journal()
             && let Some(Err(cause)) = self.journal.map(Journal::close)
         {
@@ -73,7 +81,7 @@ impl Committer {
     }
 
     /// Says whether all that has been lost is now on the disk.
-    fn keep_journal(&mut self) -> bool {
+    pub fn keep_journal(&mut self) -> bool {
         let mut keep = || {
             let mut journal = self.journal.take().map_or_else(|| Journal::open(&self.dir, &self.ledger), Ok)?;
             let kept = journal.update(&self.ledger);

@@ -15,7 +15,6 @@ use super::EFFORT;
 use super::ledger::Ledger;
 use crate::config::Archive;
 use crate::market::InstrumentName;
-use crate::os::system_time;
 use crate::pipeline::Plan;
 use crate::research::store::{Dating, Draft, Series, Store, TableKey, instrument_of_row};
 
@@ -95,22 +94,30 @@ impl Copier {
 
     pub fn run(mut self) {
         let mut pause = Duration::MAX;
-        loop {
-            match self.inbox.plans.recv_timeout(pause) {
-                Ok((plan, taps)) => self.adopt(&plan, taps),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return self.finish(),
-            }
-            pause = match self.sweep() {
-                Ok(true) => LOOK_EVERY,
-                Ok(false) => Duration::ZERO,
-                Err(cause) => {
-                    self.give_up(&cause);
-                    RETRY_EVERY
-                }
-            };
-            self.deliver_if_due();
+        while let Some(next) = self.round(pause, self.archive.interval) {
+            pause = next;
         }
+        self.finish();
+    }
+
+    /// Waits out `pause`, copies some rows, and delivers a draft that is `interval` old. Gives the next pause, or `None`
+    /// once no intake is left.
+    pub fn round(&mut self, pause: Duration, interval: Duration) -> Option<Duration> {
+        match self.inbox.plans.recv_timeout(pause) {
+            Ok((plan, taps)) => self.adopt(&plan, taps),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return None,
+        }
+        let pause = match self.sweep() {
+            Ok(true) => LOOK_EVERY,
+            Ok(false) => Duration::ZERO,
+            Err(cause) => {
+                self.give_up(&cause);
+                RETRY_EVERY
+            }
+        };
+        self.deliver_if_due(interval);
+        Some(pause)
     }
 
     fn adopt(&mut self, plan: &Plan, taps: Vec<Tap>) {
@@ -125,7 +132,7 @@ impl Copier {
 
     /// Every row that was published before this has been read, as far as its table is known.
     fn read_until(&self) -> i64 {
-        self.taps.iter().map(|tap| tap.read_until).min().unwrap_or_else(system_time)
+        self.taps.iter().map(|tap| tap.read_until).min().unwrap_or_else(|| self.ledger.now())
     }
 
     /// Reads some rows of each table, and says whether that was all. Without a draft they stay in the logs.
@@ -153,7 +160,7 @@ impl Copier {
 
     /// Says whether the table has no more rows.
     fn copy(&mut self, tap: usize, delivery: &mut Delivery) -> anyhow::Result<bool> {
-        let (tap, now, Delivery { draft, rows, .. }) = (&mut self.taps[tap], system_time(), delivery);
+        let (tap, now, Delivery { draft, rows, .. }) = (&mut self.taps[tap], self.ledger.now(), delivery);
         let key =
             tap.key.map_or_else(|| draft.table(&tap.name, tap.reader.schema(), tap.dating, tap.has_series), Ok)?;
         tap.key = Some(key);
@@ -211,17 +218,17 @@ impl Copier {
     }
 
     /// The store takes a message's rows of a table only once, so they must all be in one draft.
-    fn deliver_if_due(&mut self) {
+    fn deliver_if_due(&mut self, interval: Duration) {
         let is_whole = self.taps.iter().all(|tap| tap.within_message == 0);
-        if let Some(due) = self.current.take_if(|it| is_whole && it.begun.elapsed() >= self.archive.interval)
+        if let Some(due) = self.current.take_if(|it| is_whole && it.begun.elapsed() >= interval)
             && let Err(TrySendError::Full(kept)) = self.deliveries.try_send(self.closed(due))
         {
             self.current = Some(kept);
         }
     }
 
-    fn finish(mut self) {
-        let stopped_at = system_time();
+    pub fn finish(mut self) {
+        let stopped_at = self.ledger.now();
         let swept = std::iter::repeat_with(|| self.sweep()).find(|swept| !matches!(swept, Ok(false)));
         if let Some(Err(cause)) = swept {
             self.give_up(&cause);

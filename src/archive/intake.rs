@@ -13,7 +13,6 @@ use super::ledger::Ledger;
 use super::{EFFORT, START_PATIENCE};
 use crate::config::{Config, ConfigError};
 use crate::market::InstrumentName;
-use crate::os::system_time;
 use crate::pipeline::{Plan, Table};
 use crate::research::store::{Dating, MixedSeries, Series, Settings, Store};
 
@@ -100,7 +99,7 @@ impl Intake {
         for wanted in config.wanted(None) {
             let _ = self.sources.send(Source { series: series.get(&wanted.name).copied(), name: wanted.name });
         }
-        self.announced_at = system_time();
+        self.announced_at = self.ledger.now();
     }
 
     /// Call it once readers can find the tables of `config`. It opens the new ones here and now, as the next reload may

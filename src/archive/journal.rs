@@ -31,7 +31,7 @@ impl Journal {
         for entry in fs::read_dir(&notes)? {
             let path = entry?.path();
             if File::open(&path).is_ok_and(|note| note.try_lock().is_ok()) {
-                if let Some(gap) = gap_of(&fs::read_to_string(&path)?) {
+                if let Some(gap) = gap_of(&fs::read_to_string(&path)?, ledger.now()) {
                     append(dir, &gap)?;
                     ledger.tell(&gap);
                 }
@@ -60,9 +60,9 @@ impl Journal {
 }
 
 /// `None` for the note of a run that was killed before it began.
-fn gap_of(note: &str) -> Option<Gap> {
+fn gap_of(note: &str, now: i64) -> Option<Gap> {
     let (from, rebuild) = note.split_once('\n')?;
-    Some(Gap::until_now(from.parse().ok()?, None, "the run before did not stop cleanly".into(), rebuild))
+    Some(Gap::new(from.parse().ok()?..now, None, "the run before did not stop cleanly".into(), rebuild))
 }
 
 fn append(dir: &Path, gap: &Gap) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! What has been stored and what has been lost. Its lock is never held over a write, so the cold thread can ask.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,14 +12,17 @@ use tickwell_tables::Text;
 use crate::config::Config;
 use crate::market::SECOND;
 use crate::monitor::rows::ArchiveStats;
-use crate::os::system_time;
 use crate::report::text::{self, printable};
 use crate::research::{Day, batch};
 
 /// How much longer than two intervals a commit may take to come.
 const COMMIT_PATIENCE: Duration = Duration::from_secs(10);
 
+/// Gives the time of day.
+pub type Clock = Box<dyn Fn() -> i64 + Send + Sync>;
+
 pub struct Ledger {
+    clock: Clock,
     /// The command that rebuilds rows, without its dates. Empty if there is no recording.
     pub rebuild: String,
     overdue_after: Duration,
@@ -46,14 +50,18 @@ pub struct Gap {
 }
 
 impl Ledger {
-    pub fn new(config: &Config, interval: Duration) -> io::Result<Self> {
+    pub fn new(config: &Config, interval: Duration, clock: Clock) -> io::Result<Self> {
         let rebuild = match &config.record {
             Some(record) => format!("tickwell batch {} --store {}", word(&record.dir)?, word(&config.store.dir)?),
             None => String::new(),
         };
-        let (stats, stored_until, stored_at) = (ArchiveStats::zeroed(), system_time(), Instant::now());
+        let (stats, stored_until, stored_at) = (ArchiveStats::zeroed(), clock(), Instant::now());
         let state = Mutex::new(State { stats, stored_until, stored_at, lost_at: None, gaps: Vec::new() });
-        Ok(Self { rebuild, overdue_after: 2 * interval + COMMIT_PATIENCE, state })
+        Ok(Self { clock, rebuild, overdue_after: 2 * interval + COMMIT_PATIENCE, state })
+    }
+
+    pub fn now(&self) -> i64 {
+        (self.clock)()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -104,7 +112,7 @@ impl Ledger {
 
     /// Reports rows that were published from `from` on, and keeps them for the journal.
     pub fn lose(&self, from: i64, rows: Option<u64>, cause: String) {
-        let gap = Gap::until_now(from, rows, cause, &self.rebuild);
+        let gap = Gap::new(from..self.now(), rows, cause, &self.rebuild);
         self.tell(&gap);
         let gaps = &mut self.state().gaps;
         match gaps.last_mut().filter(|last| gap.from <= last.to) {
@@ -138,9 +146,9 @@ impl Ledger {
 }
 
 impl Gap {
-    pub fn until_now(from: i64, rows: Option<u64>, cause: String, rebuild: &str) -> Self {
+    pub fn new(times: Range<i64>, rows: Option<u64>, cause: String, rebuild: &str) -> Self {
         // A row is received a little before it is published, and the times are shown in whole seconds.
-        Self { from: from - SECOND, to: system_time() + SECOND, rows, cause, rebuild: rebuild.to_owned() }
+        Self { from: times.start - SECOND, to: times.end + SECOND, rows, cause, rebuild: rebuild.to_owned() }
     }
 }
 

@@ -12,6 +12,7 @@ mod copier;
 mod intake;
 mod journal;
 mod ledger;
+mod parts;
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
@@ -19,11 +20,11 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::monitor::rows::ArchiveStats;
+use crate::os::system_time;
 use crate::research::store::Effort;
-use committer::Committer;
-use copier::Copier;
 pub use intake::{Intake, check};
 use ledger::Ledger;
+pub use parts::Parts;
 
 /// For how long a start or a reload waits for the store.
 const START_PATIENCE: Duration = Duration::from_secs(5);
@@ -44,13 +45,8 @@ pub struct Archiver {
 impl Archiver {
     /// Call it before any row is published, and [`Intake::follow`] once the tables are there.
     pub fn start(config: &Config, tables_dir: &Path) -> anyhow::Result<Option<Self>> {
-        let Some(archive) = config.archive else { return Ok(None) };
-        let (dir, ledger) = (config.store.dir.clone(), Arc::new(Ledger::new(config, archive.interval)?));
-        let (mut intake, inbox) = Intake::new(tables_dir, ledger.clone());
-        intake.announce(config);
-        let ((deliveries, queue), (tried, progress)) = (mpsc::sync_channel(1), mpsc::channel());
-        let (committer, copier) =
-            (Committer::new(dir.clone(), ledger.clone()), Copier::new(dir, archive, inbox, deliveries, ledger.clone()));
+        let Some(parts) = Parts::new(config, tables_dir, Box::new(system_time))? else { return Ok(None) };
+        let (Parts { intake, ledger, copier, committer, queue }, (tried, progress)) = (parts, mpsc::channel());
         std::thread::Builder::new().name("archive-commit".into()).spawn(move || committer.run(queue, tried))?;
         std::thread::Builder::new().name("archive-copy".into()).spawn(move || copier.run())?;
         let _ = progress.recv_timeout(START_PATIENCE);

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use tungstenite::http::StatusCode;
+use tungstenite::http::{Response, StatusCode};
 
 use super::template::Values;
 use super::{Endpoint, Fault, MAX_REPLY_BYTES, Poll};
@@ -22,15 +22,29 @@ const LONG_REST: Duration = Duration::from_secs(2);
 
 const FILE_TRIES: usize = 3;
 
+/// What answers a poll's requests. The simulation has one without sockets.
+pub trait Server {
+    /// Whatever its status. The `timeout` covers the body too.
+    fn get(&self, url: &str, headers: Vec<(&str, String)>, timeout: Duration) -> Answer;
+}
+
+type Answer = Result<Response<ureq::Body>, ureq::Error>;
+
+impl Server for Client {
+    fn get(&self, url: &str, headers: Vec<(&str, String)>, timeout: Duration) -> Answer {
+        self.request(url, headers.into_iter(), timeout)
+    }
+}
+
 /// `None` if the server has nothing new.
 pub fn from_server(
     poll: &Poll,
     endpoint: &Endpoint,
-    client: &Client,
+    server: &dyn Server,
     values: &Values,
 ) -> Result<Option<Content>, Fault> {
-    let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.header(values)));
-    let response = client.request(&endpoint.url.url(values), headers, Duration::from_nanos(poll.timeout as u64));
+    let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.header(values))).collect();
+    let response = server.get(&endpoint.url.url(values), headers, Duration::from_nanos(poll.timeout as u64));
     let (head, body) = response.map_err(|cause| broken(poll, cause.into_io()))?.into_parts();
     if head.status == StatusCode::OK {
         let bytes = read_all(body.into_reader()).map_err(|cause| broken(poll, cause))??;

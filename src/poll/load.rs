@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::fetch::{self, Content, Stamp};
+use super::fetch::{self, Content, Server, Stamp};
 use super::late::Seen;
 use super::mapping::{Format, Record, Reply, Target};
 use super::pieces::{Cutter, Piece};
@@ -12,7 +12,6 @@ use super::secrets::Secrets;
 use super::template::Values;
 use super::{Fault, Member, Poll, Source, fresh};
 use crate::market::{EventKind, MINUTE, Watermark};
-use crate::net::Client;
 
 /// For how long a row that was left out counts against a poll that has loaded none since.
 const LATE_FOR: i64 = MINUTE;
@@ -75,10 +74,10 @@ impl Load {
         &self.poll.members[self.members.clone()]
     }
 
-    /// A poll of a server needs the `client`.
-    pub fn run(&self, client: Option<&Client>) -> Result<Outcome, Fault> {
+    /// A poll of a server needs the `server`.
+    pub fn run(&self, server: Option<&impl Server>) -> Result<Outcome, Fault> {
         let secrets = Secrets::of(&self.poll.source)?;
-        let outcome = self.fetch(client, &secrets).and_then(|content| match content {
+        let outcome = self.fetch(server.map(|it| it as _), &secrets).and_then(|content| match content {
             Some(content) => self.digest(&content, &secrets),
             None => Ok(Outcome { pieces: VecDeque::new(), memory: self.memory.clone(), has_more: false }),
         });
@@ -104,10 +103,10 @@ impl Load {
         source.endpoint().is_none() && mapping.format == Format::Csv && !self.poll.is_standing()
     }
 
-    pub(super) fn fetch(&self, client: Option<&Client>, secrets: &Secrets) -> Result<Option<Content>, Fault> {
+    pub(super) fn fetch(&self, server: Option<&dyn Server>, secrets: &Secrets) -> Result<Option<Content>, Fault> {
         let values = Values { symbol: &self.members()[0].spelling, since: self.since(), secrets };
-        match (&self.poll.source, client) {
-            (Source::Http(endpoint), Some(client)) => fetch::from_server(&self.poll, endpoint, client, &values),
+        match (&self.poll.source, server) {
+            (Source::Http(endpoint), Some(server)) => fetch::from_server(&self.poll, endpoint, server, &values),
             (Source::Http(_), None) => Err(Fault::failed("only `run` polls a server")),
             (Source::Topic(_), _) => Err(Fault::failed("a topic has no loads")),
             (Source::File { folder, path }, _) => {
@@ -207,7 +206,12 @@ impl Load {
         let (Poll { source, mapping, .. }, mut cutter) = (&*self.poll, Cutter::new("lost", &self.poll));
         let oldest = reply.records.iter().filter_map(|records| records.first()?.time).min();
         let loaded = self.watermarks.iter().filter_map(|it| it.time).max();
-        if let Some((from, to)) = loaded.zip(oldest).filter(|(from, to)| from < to)
+        // It may begin among the trades of the last time, after those that were loaded.
+        let has_last_trade = reply.records.iter().zip(&self.watermarks).any(|(records, watermark)| {
+            let mut of_last_time = records.iter().take_while(|record| record.time == watermark.time);
+            of_last_time.any(|record| watermark.marks.contains(&record.mark))
+        });
+        if let Some((from, to)) = loaded.zip(oldest).filter(|(from, to)| from < to || (from == to && !has_last_trade))
             && matches!(mapping.target, Target::Trades { .. })
             && source.endpoint().is_some()
             && !source.has_since()

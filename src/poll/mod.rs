@@ -32,6 +32,7 @@ use rustls::pki_types::CertificateDer;
 use tickwell_tables::rows;
 
 use crate::market::EventKind;
+pub use fetch::Server;
 pub use load::{Load, Outcome};
 pub use mapping::{Field, Format, Mapping, Target};
 pub use offline::{StaticTable, read_static};

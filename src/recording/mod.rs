@@ -31,7 +31,7 @@ use crate::monitor::RecorderReport;
 use crate::pipeline::{Core, Plan};
 pub use header::Setup;
 pub use play::{Beginning, Ending, Input, Player, Span, holds_recordings};
-pub use resume::resume;
+pub use resume::{go_past_published, resume};
 pub use retained::{history, recall_history};
 pub use tap::{Inputs, Tap, tap};
 

@@ -17,7 +17,7 @@ use crate::state::{QUOTES, TRADES, TableId};
 const TRIES: usize = 3;
 
 /// Where the recording of an instrument ends: the next event id, and the last receive time.
-pub(super) type Ends = HashMap<u64, (u64, i64)>;
+pub type Ends = HashMap<u64, (u64, i64)>;
 
 /// Makes the shards' `changes` go on from the recordings on `shelf`, and from what an earlier run left in `tables_dir`.
 /// Gives, by shard, an event id above all that were recorded. Whatever cannot be resumed starts afresh, with a message.
@@ -54,11 +54,16 @@ pub fn resume(shelf: &Shelf, changes: &mut [Change], tables_dir: &Path) -> anyho
         );
     }
     if let Ok(tables) = Tables::open(tables_dir) {
-        skip_published(&tables, &ends, changes);
-        changes.iter_mut().for_each(|change| super::retained::recall_unrecorded(&tables, &ends, change));
-        skip_polled(&tables, &ends, changes);
+        go_past_published(&tables, &ends, changes);
     }
     Ok(next_ids)
+}
+
+/// Tells `changes` of the rows that a killed run left in `tables` beyond the `ends` of its recording.
+pub fn go_past_published(tables: &Tables, ends: &Ends, changes: &mut [Change]) {
+    skip_published(tables, ends, changes);
+    changes.iter_mut().for_each(|change| super::retained::recall_unrecorded(tables, ends, change));
+    skip_polled(tables, ends, changes);
 }
 
 /// The core at the end of a file; or at its start, if the rest is damaged.

@@ -82,7 +82,14 @@ pub(super) fn recall_unrecorded(tables: &Tables, ends: &Ends, change: &mut Chang
         let Some(mut input) = old_table(tables, &plan, query.input).filter(|_| query.parent.is_none()) else {
             continue;
         };
-        let wrapped: HashSet<_> = input.sequences().filter(|&(_, first)| first > 0).map(|(shard, _)| shard).collect();
+        // Rows are counted over all generations, so those of earlier runs too.
+        let Ok(whole) = tables.reader(&plan.tables[usize::from(query.input)].name, Start::First) else { continue };
+        let wrapped: HashSet<_> = input
+            .sequences()
+            .zip(whole.sequences())
+            .filter(|(oldest, first)| oldest != first)
+            .map(|it| it.0.0)
+            .collect();
         let mut shards = HashSet::new();
         while let Ok(Poll::Row(row)) = input.poll() {
             let shard = Header::of(row).shard();
@@ -91,7 +98,10 @@ pub(super) fn recall_unrecorded(tables: &Tables, ends: &Ends, change: &mut Chang
                 if is_oldest && wrapped.contains(&shard) {
                     change.streams().lose(stream);
                 }
-                change.streams().recall(&plan.streams, stream, row);
+                // What the run knew of losses around it is gone.
+                let mut row = row.to_vec();
+                mark_gap_before(&mut row);
+                change.streams().recall(&plan.streams, stream, &row);
             }
         }
     }

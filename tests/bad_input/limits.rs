@@ -15,8 +15,8 @@ use crate::support::inputs::{Input, text};
 use crate::support::process::{Process, Scratch, eventually};
 use crate::venue::answering;
 
-const PAGE: &str = include_str!("../../docs/limits.md");
-const MIB: usize = 1 << 20;
+pub const PAGE: &str = include_str!("../../docs/limits.md");
+pub const MIB: usize = 1 << 20;
 
 /// A process that passes either cap dies of a signal, and so has no status.
 fn start_capped(scratch: &Scratch, args: &str) -> Process {
@@ -25,7 +25,7 @@ fn start_capped(scratch: &Scratch, args: &str) -> Process {
 }
 
 #[track_caller]
-fn capped(scratch: &Scratch, status: i32, args: &str) -> Process {
+pub fn capped(scratch: &Scratch, status: i32, args: &str) -> Process {
     let mut process = start_capped(scratch, args);
     process.exits(status);
     process
@@ -176,6 +176,39 @@ fn the_work_and_the_state_of_features() {
         scratch.write("tickwell.toml", config);
         assert_refused(&scratch, refusal);
     }
+}
+
+#[test]
+fn polls() {
+    let poll = |name: &str, columns: String| {
+        format!("[[poll]]\nname = '{name}'\nvenue = 'lab'\nsymbols = ['A']\nfile = 'a.csv'\n{columns}")
+    };
+    let column = |name: &str| format!("columns.{name} = 'v'\n");
+    assert_limit(64, "64 polls", |count| with(each(count, |number| poll(&format!("p{number}"), column("x")))));
+    assert_limit(64, "64 columns", |count| with(poll("p", each(count, |number| column(&format!("x{number}"))))));
+    assert_limit(64, "64", |bytes| with(poll(&"p".repeat(bytes), column("x"))));
+    assert_limit(64, "64 letters", |bytes| with(poll("p", column(&"x".repeat(bytes)))));
+}
+
+/// The tests of streams have the limits within a statement.
+#[test]
+fn streams() {
+    let stream = |name: &str, sql: String| format!("[[stream]]\nname = '{name}'\nsql = \"{sql}\"\n");
+    let counts =
+        |window: String| with(stream("s", format!("SELECT count(*) FROM cdm_quotes GROUP BY symbol, {window}")));
+    assert_limit(64, "64", |bytes| with(stream(&"s".repeat(bytes), "SELECT spread FROM cdm_quotes".into())));
+    assert_limit(64, "stream `s`", |bytes| with(stream("s", format!("SELECT spread {} FROM cdm_quotes", "c".repeat(bytes)))));
+    assert_limit(1_000_000_000, "a number of rows", |rows| counts(format!("COUNT_WINDOW({rows})")));
+    assert_limit(100_000, "stream `s`", |rows| counts(format!("COUNT_WINDOW({rows}, 1)")));
+    assert_limit(32, "stream `s`", |depth| {
+        with(stream("s", format!("SELECT {}spread{} s FROM cdm_quotes", "(".repeat(depth), ")".repeat(depth))))
+    });
+    // A column of 4,000 levels is just under an eighth of 256 KiB.
+    let arrays = |count| {
+        let columns = each(count, |number| format!("bid_size c{number}, "));
+        with(stream("s", format!("SELECT {columns} spread FROM cdm_lob_l2")) + "[book]\nlevels = 4000\n")
+    };
+    assert_limit(8, "stream `s`", arrays);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod support;
 
 mod fuzzed;
+mod history;
 mod limits;
 mod targets;
 mod text;

@@ -4,9 +4,12 @@
 mod kafka;
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use parquet::basic::{Compression, Encoding};
+use parquet::file::properties::{WriterProperties, WriterVersion};
 use tempfile::{NamedTempFile, TempDir};
 use tickwell::capture::{Kind, Reader};
 use tickwell::config::{Config, DEFAULTS};
@@ -211,7 +214,7 @@ fn capture_seeds() -> Vec<Vec<u8>> {
 /// A file of history is read to its end or to an error. Its records are possible, and in order from the surveyed time.
 fn history(bytes: &[u8]) {
     thread_local! {
-        static FOLDER: TempDir = TempDir::new().unwrap();
+        static FOLDER: TempDir = TempDir::new_in("/dev/shm").unwrap();
     }
     let read = |folder: &TempDir| {
         let path = folder.path().join("BTCUSDT-aggTrades-2024-01.csv");
@@ -236,7 +239,6 @@ fn history(bytes: &[u8]) {
 }
 
 fn history_seeds() -> Vec<Vec<u8>> {
-    use dbn::encode::EncodeRecord;
     let tardis = "exchange,symbol,timestamp,local_timestamp";
     let start = "kraken,XBT/USD,1585699200245000,1585699200355684";
     let texts = [
@@ -246,15 +248,76 @@ fn history_seeds() -> Vec<Vec<u8>> {
         format!("{tardis},is_snapshot,side,price,amount\n{start},true,bid,9,1\n{start},false,ask,11,0\n"),
         format!("{tardis},asks[0].price,asks[0].amount,bids[0].price,bids[0].amount\n{start},11,1,9,2\n"),
     ];
-    let metadata = dbn::Metadata::builder().dataset("X").schema(None).start(0).stype_in(None);
+    let text = texts[2].as_bytes();
+    let utf16 = "\u{feff}".encode_utf16().chain(texts[2].encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let packed = [gzip(text), zip(text), zstd::encode_all(text, 1).unwrap(), utf16];
+    texts
+        .map(String::into_bytes)
+        .into_iter()
+        .chain(packed)
+        .chain([1, 2, 3].map(dbn_seed))
+        .chain(parquet_seeds())
+        .collect()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
+}
+
+pub fn zip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    packer.start_file("a.csv", zip::write::SimpleFileOptions::default()).unwrap();
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap().into_inner()
+}
+
+/// A record of each type that is read.
+fn dbn_seed(version: u8) -> Vec<u8> {
+    use dbn::encode::EncodeRecord;
+    let metadata = dbn::Metadata::builder().version(version).dataset("X").schema(None).start(0);
+    let mut metadata = metadata.stype_in(Some(dbn::SType::RawSymbol)).stype_out(dbn::SType::InstrumentId).build();
+    let start_date = metadata.start().date();
+    let interval = dbn::MappingInterval { start_date, end_date: start_date.next_day().unwrap(), symbol: "0".into() };
+    metadata.mappings.push(dbn::SymbolMapping { raw_symbol: "A".into(), intervals: vec![interval] });
     let mut bytes = Vec::new();
-    let mut encoder = dbn::encode::DbnEncoder::new(&mut bytes, &metadata.stype_out(dbn::SType::InstrumentId).build());
-    let trade = dbn::Mbp1Msg { price: 5, size: 1, action: b'T' as _, ts_recv: 9, ..Default::default() };
-    encoder.as_mut().unwrap().encode_records(&[trade.clone(), trade]).unwrap();
-    let time = ("required int64 time (TIMESTAMP(MILLIS,true))", "1710460801250");
-    let columns = [time, ("optional double price", "1.5"), ("required int32 size (DECIMAL(9,2))", "250")];
-    let parquet = crate::support::parquet::file(&columns, &[3]);
-    texts.map(String::into_bytes).into_iter().chain([bytes, parquet]).collect()
+    let mut encoder = dbn::encode::DbnEncoder::new(&mut bytes, &metadata).unwrap();
+    let (action, flags) = (b'T' as _, dbn::flags::LAST.into());
+    let level = dbn::BidAskPair { bid_px: 4, ask_px: 6, bid_sz: 1, ask_sz: 1, ..Default::default() };
+    let levels = std::array::from_fn(|place| if place == 0 { level.clone() } else { Default::default() });
+    match version {
+        1 => encoder.encode_record(&dbn::v1::InstrumentDefMsg::default()),
+        2 => encoder.encode_record(&dbn::Mbp10Msg { ts_recv: 8, flags, levels, ..Default::default() }),
+        _ => encoder.encode_record(&dbn::SymbolMappingMsg::default()),
+    }
+    .unwrap();
+    let quoted = dbn::Mbp1Msg { price: 5, size: 1, action, ts_recv: 9, flags, levels: [level], ..Default::default() };
+    encoder.encode_record(&quoted).unwrap();
+    encoder.encode_record(&dbn::TradeMsg { price: 5, size: 1, action, ts_recv: 9, ..Default::default() }).unwrap();
+    bytes
+}
+
+/// With each kind of page, and most encodings.
+fn parquet_seeds() -> [Vec<u8>; 4] {
+    let columns = [
+        ("required int64 time (TIMESTAMP(MILLIS,true))", "1710460801250"),
+        ("optional double price", "1.5"),
+        ("required fixed_len_byte_array(16) size (DECIMAL(38,2))", "250"),
+        ("optional binary symbol", "A"),
+    ];
+    let with_dictionary =
+        || WriterProperties::builder().set_statistics_enabled(parquet::file::properties::EnabledStatistics::None);
+    let without = || with_dictionary().set_dictionary_enabled(false);
+    let all = [
+        with_dictionary(),
+        with_dictionary().set_compression(Compression::SNAPPY).set_writer_version(WriterVersion::PARQUET_2_0),
+        without().set_column_encoding("symbol".into(), Encoding::DELTA_LENGTH_BYTE_ARRAY),
+        without()
+            .set_writer_version(WriterVersion::PARQUET_2_0)
+            .set_column_encoding("price".into(), Encoding::BYTE_STREAM_SPLIT),
+    ];
+    all.map(|properties| crate::support::parquet::file_with(&columns, &[3], properties.build()))
 }
 
 /// The files that are damaged in turn.

@@ -1,8 +1,11 @@
 //! What is made of a reply, and of a bad one.
 
+use std::io::Write;
+
 use tickwell::poll::State;
 
 use crate::rig::{CSV, Rig, START, csv, of_file};
+use crate::server::Server;
 use crate::support::rows::nums;
 use crate::support::{SECOND, assert_contains};
 
@@ -126,6 +129,49 @@ fn a_reply_of_too_many_rows_is_refused() {
     let mut rig = Rig::new(&of_file("format = 'csv'\nsymbol = 's'\ncolumns.x = 's'"));
     rig.load(format!("s\n{}", "Z\n".repeat(500_001)));
     assert_contains(&rig.report().error, &["more than 500000 rows"]);
+}
+
+#[test]
+fn nesting_a_row_and_the_lines_above_a_header_can_reach_their_limits_and_not_pass_them() {
+    type Writes = fn(usize) -> String;
+    let limits: [(&str, usize, Writes, &str); 3] = [
+        ("json", 64, |n| format!(r#"{{"s":"A","v":1,"w":{}{}}}"#, "[".repeat(n - 1), "]".repeat(n - 1)), "64 deep"),
+        ("csv", 64 << 10, |n| format!("s,v,w\nA,1,{}\r\n", "w".repeat(n - 4)), "longer than 64 KiB"),
+        ("csv", 99, |n| "title\n".repeat(n) + "s,v\nA,1\n", "no header"),
+    ];
+    for (format, most, reply, message) in limits {
+        let mut rig = Rig::new(&of_file(&format!("format = '{format}'\nsymbol = 's'\ncolumns.x = 'v'")));
+        assert_contains(&rig.load(reply(most + 1)).report().error, &[message]);
+        assert_eq!(values(rig.load(reply(most)), "A"), [1.0], "{message}");
+    }
+}
+
+#[test]
+fn a_packed_reply_is_read_no_further_than_the_limit() {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(&vec![b' '; 33 << 20]).unwrap();
+    let body = packer.finish().unwrap();
+    let server = Server::raw(move |_, stream| {
+        let head = format!("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: {}\r\n\r\n", body.len());
+        let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+    });
+    let source = format!("url = '{}'\ntimeout = '1m'", server.url);
+    let mut rig = Rig::new(&of_file("symbol = 's'\ncolumns.x = 'v'").replace("file = 'source'", &source));
+    assert_contains(&rig.after(0).report().error, &["larger than 32 MiB"]);
+}
+
+#[test]
+fn new_rows_enter_128_or_8_kib_at_a_time_and_the_next_load_waits_for_them() {
+    // An entry is the symbol, the time in 19 digits and the text, each after a tab.
+    for (text, rows_at_once) in [("a".to_owned(), 128), ("a".repeat(64), (8_usize << 10).div_ceil(87))] {
+        let mut rig = Rig::new(&of_file(&format!("{CSV}columns.x = {{ field = 'v', type = 'text' }}")));
+        rig.write(csv("v", &Vec::from_iter((-300..0).map(|time| ("A", time, &*text)))));
+        rig.start_loads().into_iter().for_each(|load| rig.finish(load));
+        while rig["p"].is_empty() && rig.deliver_one() {}
+        rig.now += 60 * SECOND;
+        assert_eq!((rig["p"].len(), rig.start_loads().len()), (rows_at_once, 0));
+        assert_eq!(rig.after(0)["p"].len(), 300);
+    }
 }
 
 #[test]

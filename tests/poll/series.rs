@@ -40,6 +40,23 @@ fn a_time_bar_waits_for_the_next_trade_however_late_that_is() {
 }
 
 #[test]
+fn latest_trades_that_begin_within_the_last_time_are_a_gap_unless_one_of_them_was_loaded() {
+    for (first_price, troubles) in [(1, &[][..]), (3, &["trade_gap"])] {
+        let asked = AtomicUsize::new(0);
+        let server = Server::new(move |_| {
+            let prices = [1..=1, first_price..=4][asked.fetch_add(1, Ordering::Relaxed)].clone();
+            ok(&format!("{:?}", Vec::from_iter(prices.map(|price| [START - 1, price]))))
+        });
+        let mut rig = Rig::new(&format!(
+            "[[poll]]\nname = 'p'\nvenue = 'lab'\nsymbols = ['A']\nurl = '{}'\nheartbeat = '1s'\ntime = '0'\n\
+             into = 'trades'\ncolumns = {{ price = '1', size = '1' }}",
+            server.url
+        ));
+        assert_eq!(rig.after(0).after(SECOND).troubles(), troubles);
+    }
+}
+
+#[test]
 fn latest_trades_that_do_not_overlap_are_a_reported_gap() {
     let asked = AtomicUsize::new(0);
     let server = Server::new(move |_| {

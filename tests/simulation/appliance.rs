@@ -1,4 +1,4 @@
-//! The supervisors and the core, joined as `runtime` joins them. The seed stands in for the threads' scheduler.
+//! The supervisors, the polls and the core, joined as `runtime` joins them. The seed stands in for the threads' scheduler.
 
 use std::collections::VecDeque;
 
@@ -6,17 +6,22 @@ use fastrand::Rng;
 use tickwell::capture::Kind;
 use tickwell::config::Config;
 use tickwell::feed::{Action, Answer, Failure, Job, Keepalive, Supervisor, Task, Verdict};
+use tickwell::market::POLL_VENUE;
 use tickwell::net::{Deframer, Incoming};
+use tickwell::poll::{self, Schedule, Watermarks};
 use tickwell::sim::Response;
+use tickwell::stream::Order;
 use tickwell::venue::Venue;
 
 use crate::inputs::Inputs;
 use crate::network::{Down, Network, Outcome, Up, WireId};
+use crate::polls::Polls;
 use crate::support::SECOND;
 
 pub struct Appliance {
     rng: Rng,
     venues: Vec<VenueControl>,
+    polls: Polls,
     last_connection: u32,
     next_config: Option<Config>,
     /// What the two threads have yet to hear from each other.
@@ -35,6 +40,8 @@ struct VenueControl {
 enum Command {
     Attach(Link, String),
     Act(&'static str, Action),
+    Polled(poll::Input),
+    Stream(String),
     Reload(Box<Config>),
 }
 
@@ -48,15 +55,17 @@ struct Link {
 }
 
 impl Appliance {
-    pub fn start(inputs: Inputs, mut rng: Rng) -> Self {
+    pub fn start(inputs: Inputs, watermarks: Watermarks, mut rng: Rng) -> Self {
         let mut venues = Vec::<VenueControl>::new();
         for feed in &inputs.config.feeds {
             let mut supervisor = Supervisor::new([feed.clone()].into(), rng.u64(..));
             venues.iter().for_each(|earlier| supervisor.share_limits_with(&earlier.supervisor));
             venues.push(VenueControl { supervisor, banned_until: 0 });
         }
+        let mut polls = Polls::new(Schedule::new(watermarks, rng.u64(..)), rng.fork());
+        polls.schedule.change(&inputs.config.polls, inputs.now);
         let (commands, closed, links) = Default::default();
-        Self { rng, venues, last_connection: 0, next_config: None, commands, closed, links, inputs }
+        Self { rng, venues, polls, last_connection: 0, next_config: None, commands, closed, links, inputs }
     }
 
     /// It takes effect once no task is under way.
@@ -71,6 +80,14 @@ impl Appliance {
     pub fn set_paused(&mut self, is_paused: bool) {
         let supervisor = &mut self.venues[0].supervisor;
         supervisor.set_paused(&supervisor.feeds()[0].name.clone(), is_paused);
+    }
+
+    pub fn set_poll_paused(&mut self, name: &str, is_paused: bool) {
+        self.commands.extend(self.polls.schedule.set_paused(name, is_paused).into_iter().map(Command::Polled));
+    }
+
+    pub fn set_stream_paused(&mut self, name: &str, is_paused: bool) {
+        self.commands.push_back(Command::Stream(if is_paused { Order::Pause } else { Order::Resume }.payload(name)));
     }
 
     pub fn stop(&mut self, network: &mut Network) {
@@ -100,6 +117,8 @@ impl Appliance {
             }
         }
         self.drop_ended_links(network);
+        let time = self.inputs.now;
+        self.inputs.archive.iter_mut().for_each(|archive| archive.run(now, time));
     }
 
     /// A round of the cold thread.
@@ -125,6 +144,7 @@ impl Appliance {
         }
         self.closed.clear();
         self.inputs.requests.clear();
+        self.commands.extend(self.polls.round(now, self.inputs.now, network).into_iter().map(Command::Polled));
         if self.next_config.is_some()
             && self.venues.iter_mut().filter_map(|it| (!it.supervisor.hold()).then_some(())).count() == 0
         {
@@ -140,6 +160,8 @@ impl Appliance {
                 self.commands.push_back(Command::Act(feed.venue.traits().name, close));
             }
         }
+        self.commands
+            .extend(self.polls.schedule.change(&config.polls, self.inputs.now).into_iter().map(Command::Polled));
         self.commands.push_back(Command::Reload(Box::new(config)));
     }
 
@@ -197,6 +219,8 @@ impl Appliance {
             Command::Act(_, Action::Close { connection, reason, .. }) => {
                 place_of(connection).into_iter().for_each(|place| self.links[place].ended = Some(reason.into()));
             }
+            Command::Polled(poll::Input { kind, payload, .. }) => self.inputs.give(POLL_VENUE, 0, kind, &payload),
+            Command::Stream(payload) => self.inputs.order(&payload),
             Command::Reload(config) => self.inputs.reload(*config),
             Command::Act(_, Action::Start(_)) => unreachable!("tasks go to the network"),
         }

@@ -9,6 +9,7 @@ use tickwell_tables::rows::{
 
 use crate::inputs::{Inputs, Restart};
 use crate::scenario::BARS;
+use crate::source::{LAB, QUOTED};
 use crate::support::SECOND;
 use crate::support::rows::{Published, Row};
 use crate::support::truth::{assert_tops_are_true, assert_trades_are_true, series, shows_last_top};
@@ -45,8 +46,10 @@ pub fn has_caught_up(rows: &Published, truths: &[Truth]) -> bool {
 
 /// For when the last connection has gone.
 pub fn assert_nothing_is_valid(inputs: &Inputs) {
+    let polled = instrument_id(LAB, QUOTED) as i64;
     for table in [BOOKS, QUOTES, FUNDING, INSTRUMENT_STATUS] {
-        let rows = inputs.sink.published.0.get(table).into_iter().flatten().filter(|row| inputs.is_own(row));
+        let rows = inputs.sink.published.0.get(table).into_iter().flatten();
+        let rows = rows.filter(|row| inputs.is_own(row) && row.int("instrument") != polled);
         let latest: BTreeMap<_, _> = rows.map(|row| (row.int("instrument"), row)).collect();
         let valid = latest.values().find(|row| row.is("valid"));
         assert!(valid.is_none(), "{table} is valid without a connection: {valid:?}");
@@ -83,7 +86,7 @@ pub fn assert_rows_are_true(inputs: &Inputs, truth: &Truth) {
         assert_trades_are_true(trades, gaps, truth);
     }
     // The bars of a run that was killed cannot be revised.
-    assert_complete_bars_are_true(&own, &starts(|restart| restart.was_crash), truth);
+    assert_complete_bars_are_true(&own, &starts(|restart| restart.was_crash()), truth);
     for row in own.0.get(FUNDING).into_iter().flatten().filter(|row| row.is("valid")) {
         let values: [fn(&TrueFunding) -> f64; 3] = [|it| it.mark_price, |it| it.index_price, |it| it.funding_rate];
         for (shown, value) in row.nums(["mark_price", "index_price", "funding_rate"]).into_iter().zip(values) {

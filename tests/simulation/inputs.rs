@@ -1,35 +1,63 @@
-//! The core of one run of the appliance, with its local clock, and all the rows of all runs so far.
+//! The core of the present run of the appliance, with its local clock, and all the rows of all runs so far.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use tickwell::capture::{Kind, Line};
 use tickwell::config::Config;
-use tickwell::market::Request;
-use tickwell::pipeline::{Change, Core, Output};
+use tickwell::market::{POLL_VENUE, Request};
+use tickwell::pipeline::{Change, Core, Output, Plan};
+use tickwell::poll::Watermarks;
+use tickwell::recording;
 use tickwell::sim::Exchange;
+use tickwell::stream::{Order, Query};
+use tickwell_tables::Tables;
 
+use crate::archive::Archive;
+use crate::streams::Birth;
 use crate::support::SECOND;
 use crate::support::replay::Sink;
 use crate::support::rows::Row;
+use crate::tables::SharedTables;
 
 pub struct Inputs {
     pub config: Config,
     core: Core,
-    /// Those that the cold thread has yet to hear.
-    pub requests: Vec<Request>,
     /// The local clock, and how far ahead of the true time it is.
     pub now: i64,
     clock_error: i64,
-    /// How many of the venues get the next tick. Each needs one to announce its instruments.
-    ticked: usize,
+    /// The venues have yet to get the tick that announces their instruments.
+    owes_ticks: bool,
     pub restarts: Vec<Restart>,
+    /// Of the streams that there are, by name.
+    pub births: BTreeMap<String, Birth>,
+    outlets: Outlets,
+}
+
+/// Where the core's output goes.
+pub struct Outlets {
+    /// Those that the cold thread has yet to hear.
+    pub requests: Vec<Request>,
     pub sink: Sink,
+    pub archive: Option<Archive>,
+    tables_dir: PathBuf,
+    /// `None` between runs.
+    tables: Option<SharedTables>,
     tells: bool,
 }
 
 pub struct Restart {
     pub first_event_id: i64,
-    pub was_crash: bool,
+    /// The first event that the saved state lacked.
+    pub unsaved_from: i64,
     /// The instruments whose series go on.
     pub resumed: Vec<u64>,
+}
+
+impl Restart {
+    pub fn was_crash(&self) -> bool {
+        self.unsaved_from < self.first_event_id
+    }
 }
 
 /// In seconds since the opening.
@@ -38,38 +66,70 @@ pub fn time(now: i64) -> String {
 }
 
 impl Inputs {
-    pub fn new(config: Config, clock_error: i64, tells: bool) -> Self {
+    pub fn new(config: Config, tables_dir: PathBuf, true_time: i64, clock_error: i64, tells: bool) -> Self {
         let core = Core::start(Change::new(&config.plan, &config.plan, config.wanted(None)), 1);
-        let (sink, ticked) = (Sink::new(&config.plan), config.feeds.len());
-        Self { config, core, requests: Vec::new(), now: 0, clock_error, ticked, restarts: Vec::new(), sink, tells }
+        let (sink, archive) = (Sink::new(&config.plan), Archive::new(&config));
+        let outlets = Outlets { requests: Vec::new(), sink, archive, tables_dir, tables: None, tells };
+        let birth = |query: &Query| (query.name.clone(), Birth { event_id: 0, history: Vec::new() });
+        let (births, now) = (config.plan.streams.all.iter().map(birth).collect(), true_time + clock_error);
+        let mut inputs =
+            Self { config, core, now, clock_error, owes_ticks: true, restarts: Vec::new(), births, outlets };
+        inputs.begin();
+        inputs
+    }
+
+    fn begin(&mut self) {
+        self.core.decoder.start_at(self.now);
+        self.outlets.start(&self.config, self.now);
     }
 
     pub fn save(&self) -> Vec<u8> {
         self.core.save().unwrap()
     }
 
-    /// The next run. It goes on from `saved`, and from the rows that were published after that.
-    pub fn restart(&mut self, config: Config, saved: &[u8], clock_error: i64) -> Self {
-        let (mut old, mut sink) = (Core::restore(saved).unwrap(), std::mem::take(&mut self.sink));
-        let mut change = Change::new(&config.plan, &config.plan, config.wanted(None));
-        let (resumed, unsaved_from) = (change.resume(&mut old), old.decoder.next_event_id());
-        for (id, table) in (0..).zip(&config.plan.tables) {
-            let rows = sink.published.0.get(&table.name).into_iter().flatten();
-            let unsaved = rows.filter(|row| row.int("event_id") as u64 >= unsaved_from);
-            unsaved
-                .filter(|row| resumed.contains(&(row.int("instrument") as u64)))
-                .for_each(|row| change.skip_past(id, row.words()));
+    /// Begins the next run, as `recording::resume` does: from `saved`, and from what the tables have beyond that.
+    pub fn restart(&mut self, config: Config, saved: &[u8], true_time: i64, clock_error: i64) -> Watermarks {
+        let (mut old, plan) = (Core::restore(saved).unwrap(), &config.plan);
+        let saved_streams: Vec<_> = old.features.streams().reports().map(|it| it.name.to_owned()).collect();
+        let mut changes = [Change::new(plan, plan, config.wanted(None))];
+        let (resumed, end) = (changes[0].resume(&mut old), (old.decoder.next_event_id(), old.decoder.last_recv_time()));
+        self.outlets.tables = None;
+        let tables = Tables::open(&self.tables_dir).unwrap();
+        recording::go_past_published(&tables, &resumed.iter().map(|&id| (id, end)).collect(), &mut changes);
+        let watermarks = changes[0].state.watermarks().collect();
+        recording::recall_history(&tables, &mut changes);
+
+        let (first_event_id, [change]) = (self.core.decoder.next_event_id(), changes);
+        for query in plan.streams.all.iter().filter(|query| !saved_streams.contains(&query.name)) {
+            let mut history = self.history_for(plan, query);
+            history.retain(|row| change.wanted.iter().any(|it| it.name.id() as i64 == row.int("instrument")));
+            self.births.insert(query.name.clone(), Birth { event_id: first_event_id as i64, history });
         }
-        sink.follow(&config.plan);
-        let first_event_id = self.core.decoder.next_event_id();
-        let mut restarts = std::mem::take(&mut self.restarts);
-        restarts.push(Restart {
-            first_event_id: first_event_id as i64,
-            was_crash: unsaved_from < first_event_id,
-            resumed,
-        });
-        let (core, ticked) = (Core::start(change, first_event_id), config.feeds.len());
-        Self { config, core, requests: Vec::new(), now: 0, clock_error, ticked, restarts, sink, ..*self }
+        self.restarts.push(Restart { first_event_id: first_event_id as i64, unsaved_from: end.0 as i64, resumed });
+        (self.core, self.now, self.clock_error) =
+            (Core::start(change, first_event_id), true_time + clock_error, clock_error);
+        self.follow(config);
+        self.begin();
+        watermarks
+    }
+
+    /// What a stream that the present plan lacks is to begin with: the rows that the log of its input has room for.
+    fn history_for(&self, plan: &Plan, query: &Query) -> Vec<Row> {
+        let input = &plan.tables[usize::from(query.input)];
+        let has = |table| self.config.plan.table_id(table).is_some();
+        if !query.settings.process_history || has(&query.name) || !has(&input.name) {
+            return Vec::new();
+        }
+        let rows = &self.sink.published[&input.name];
+        rows[rows.len().saturating_sub(input.log_rows)..].iter().filter(|row| self.is_own(row)).cloned().collect()
+    }
+
+    fn follow(&mut self, config: Config) {
+        // A table that is removed loses its file.
+        self.outlets.sink.published.0.retain(|table, _| config.plan.table_id(table).is_some());
+        self.births.retain(|table, _| config.plan.table_id(table).is_some());
+        self.outlets.sink.follow(&config.plan);
+        (self.owes_ticks, self.config) = (true, config);
     }
 
     /// Whether this run has published it.
@@ -77,26 +137,65 @@ impl Inputs {
         self.restarts.last().is_none_or(|restart| row.int("event_id") >= restart.first_event_id)
     }
 
-    pub fn reload(&mut self, config: Config) {
-        let change = Change::new(&self.config.plan, &config.plan, config.wanted(None));
-        self.tell(format_args!("reload"));
-        take(self.core.reload(&self.config.plan, change, self.now), &mut self.sink, &mut self.requests, self.tells);
-        // A table that is removed loses its file.
-        self.sink.published.0.retain(|table, _| config.plan.table_id(table).is_some());
-        self.sink.follow(&config.plan);
-        (self.ticked, self.config) = (config.feeds.len(), config);
-        self.tick(self.now - self.clock_error);
+    /// The first event of the last run that had no state for the instrument.
+    pub fn fresh_since(&self, id: u64) -> i64 {
+        self.restarts.iter().rfind(|restart| !restart.resumed.contains(&id)).map_or(0, |it| it.first_event_id)
     }
 
+    pub fn restarts_between(&self, before: &Row, after: &Row) -> impl Iterator<Item = &Restart> {
+        let events = before.int("event_id") + 1..=after.int("event_id");
+        self.restarts.iter().filter(move |restart| events.contains(&restart.first_event_id))
+    }
+
+    pub fn reload(&mut self, config: Config) {
+        let (old, plan, now) = (self.config.plan.clone(), config.plan.clone(), self.now);
+        self.tell(format_args!("reload"));
+        self.outlets.archive.iter_mut().for_each(|archive| archive.archiver(now).intake.announce(&config));
+        self.outlets.take(&old, self.core.reload(&old, Change::new(&old, &plan, config.wanted(None)), now));
+        self.outlets.tables.as_mut().unwrap().follow(&plan);
+        self.outlets.archive.iter_mut().for_each(|archive| archive.archiver(now).intake.follow(&config));
+
+        let mut histories = Vec::new();
+        for query in plan.streams.all.iter().filter(|query| old.table_id(&query.name).is_none()) {
+            let birth =
+                Birth { event_id: self.core.decoder.next_event_id() as i64, history: self.history_for(&plan, query) };
+            self.births.insert(query.name.clone(), birth);
+            if query.settings.process_history {
+                histories.push((query, recording::history(&Tables::open(&self.tables_dir).unwrap(), &plan, query)));
+            }
+        }
+        self.follow(config);
+        histories.iter().for_each(|(query, _)| self.order(&Order::Hold.payload(&query.name)));
+        self.tick(now - self.clock_error);
+        for (query, rows) in histories {
+            self.order(&Order::History(query.layout, rows).payload(&query.name));
+            self.order(&Order::Release.payload(&query.name));
+        }
+    }
+
+    /// A clean stop.
     pub fn end(&mut self) {
-        take(self.core.end(&self.config.plan), &mut self.sink, &mut self.requests, self.tells);
+        self.outlets.take(&self.config.plan, self.core.end(&self.config.plan));
+        self.outlets.archive.iter_mut().for_each(|archive| archive.stop(self.now));
     }
 
     pub fn tick(&mut self, true_time: i64) {
         self.now = self.now.max(true_time + self.clock_error);
-        for feed in 0..std::mem::replace(&mut self.ticked, 1) {
-            self.give(self.config.feeds[feed].venue.traits().name, 0, Kind::Tick, "");
+        self.give(self.venue(0), 0, Kind::Tick, "");
+        if std::mem::take(&mut self.owes_ticks) {
+            (1..self.config.feeds.len()).for_each(|feed| self.give(self.venue(feed), 0, Kind::Tick, ""));
+            if !self.config.plan.rules.polls.unfed.is_empty() {
+                self.give(POLL_VENUE, 0, Kind::Tick, "");
+            }
         }
+    }
+
+    fn venue(&self, feed: usize) -> &'static str {
+        self.config.feeds[feed].venue.traits().name
+    }
+
+    pub fn order(&mut self, payload: &str) {
+        self.give(self.venue(0), 0, Kind::Stream, payload);
     }
 
     pub fn give(&mut self, venue: &str, connection: u32, kind: Kind, payload: &str) {
@@ -105,7 +204,7 @@ impl Inputs {
             self.tell(format_args!("{venue} {connection} {} {payload:.600}", kind.name()));
         }
         let line = Line { recv_time: self.now, venue, connection, kind, payload };
-        take(self.core.input(&self.config.plan, &line).unwrap(), &mut self.sink, &mut self.requests, self.tells);
+        self.outlets.take(&self.config.plan, self.core.input(&self.config.plan, &line).unwrap());
     }
 
     fn tell(&self, what: std::fmt::Arguments) {
@@ -115,10 +214,35 @@ impl Inputs {
     }
 }
 
-fn take(output: &mut Output, sink: &mut Sink, requests: &mut Vec<Request>, tells: bool) {
-    if tells {
-        sink.describe(output).iter().for_each(|line| println!("    {line}"));
+impl std::ops::Deref for Inputs {
+    type Target = Outlets;
+
+    fn deref(&self) -> &Outlets {
+        &self.outlets
     }
-    requests.extend(&output.requests);
-    sink.take(output);
+}
+
+impl std::ops::DerefMut for Inputs {
+    fn deref_mut(&mut self) -> &mut Outlets {
+        &mut self.outlets
+    }
+}
+
+impl Outlets {
+    fn start(&mut self, config: &Config, time: i64) {
+        self.requests.clear();
+        self.archive.iter_mut().for_each(|archive| archive.start(config, &self.tables_dir, time));
+        self.tables = Some(SharedTables::start(&self.tables_dir, &config.plan, self.archive.is_some()));
+        self.archive.iter_mut().for_each(|archive| archive.archiver(time).intake.follow(config));
+    }
+
+    fn take(&mut self, plan: &Plan, output: &mut Output) {
+        if self.tells {
+            self.sink.describe(output).iter().for_each(|line| println!("    {line}"));
+        }
+        self.requests.extend(&output.requests);
+        self.tables.as_mut().unwrap().publish(output);
+        self.archive.iter_mut().for_each(|archive| archive.note(plan, output));
+        self.sink.take(output);
+    }
 }

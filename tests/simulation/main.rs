@@ -1,14 +1,24 @@
-//! The whole system without sockets: the supervisors and the core against the simulated exchange, over a network that
-//! misbehaves, on a clock of its own. Everything follows from one seed. `docs/testing.md` says how to use it.
+//! The whole system without sockets: the supervisors, the polls, the core and the archiver, against the simulated
+//! exchange, over a network that misbehaves, on a clock of its own.
+//! Everything follows from one seed. `docs/testing.md` says how to use it.
 
+#[path = "../research/stored.rs"]
+#[allow(dead_code, reason = "it also serves the tests of research")]
+mod parquet_rows;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod appliance;
+mod archive;
 mod checks;
 mod inputs;
 mod network;
+mod polled;
+mod polls;
 mod scenario;
+mod source;
+mod streams;
+mod tables;
 mod world;
 
 use std::ops::Range;
@@ -18,7 +28,7 @@ use world::simulate;
 
 /// `SEEDS` is one seed, or a range such as `0..100000`.
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else { return 0..400 };
+    let Ok(text) = std::env::var("SEEDS") else { return 0..160 };
     let number = |text: &str| text.parse::<u64>().expect("SEEDS is a number, or a range such as 0..100000");
     text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
 }

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use tickwell::feed::{Job, Task};
 use tickwell::sim::{Exchange, Response};
 
+use crate::source::{Source, Visit};
 use crate::support::{MS, SECOND};
 
 /// The seconds that a throttling venue asks for.
@@ -57,11 +58,12 @@ pub struct Network {
     wires: BTreeMap<WireId, Wire>,
     calls: Vec<Call>,
     down_until: i64,
+    pub source: Source,
 }
 
 impl Network {
-    pub fn new(rng: Rng) -> Self {
-        Self { rng, now: Exchange::BEFORE_START, wires: BTreeMap::new(), calls: Vec::new(), down_until: 0 }
+    pub fn new(source: Source, rng: Rng) -> Self {
+        Self { rng, now: Exchange::BEFORE_START, wires: BTreeMap::new(), calls: Vec::new(), down_until: 0, source }
     }
 
     /// Runs the exchange up to `now`, and carries what it sends and is sent.
@@ -73,6 +75,7 @@ impl Network {
         }
         self.now = now;
         exchange.set_time(now);
+        self.source.advance(now);
         self.wires.retain(|&id, wire| {
             while let Some((_, message)) = wire.up.pop_front_if(|entry| entry.0 <= now) {
                 match message {
@@ -149,6 +152,10 @@ impl Network {
         let place = self.calls.iter().position(|call| call.outcome.is_some() && call.arrives <= self.now)?;
         let Call { venue, task, outcome, .. } = self.calls.remove(place);
         Some((venue, task, outcome?))
+    }
+
+    pub fn visit_source(&mut self) -> Visit<'_> {
+        self.source.visit(self.now >= self.down_until)
     }
 
     pub fn delay_one(&mut self, wait: i64) {

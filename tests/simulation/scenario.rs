@@ -1,9 +1,15 @@
 //! What a seed decides before the run: the market, the configuration, and which troubles there will be.
 
+use std::path::{Path, PathBuf};
+
 use fastrand::Rng;
 use tickwell::sim::{Fault, ServedFeed, Synthetic};
 use tickwell::venue::{Traits, VENUES};
 
+use crate::archive::Hindrance;
+use crate::polled::{POLLS, Poll};
+use crate::source::{MISHAPS, Mishap};
+use crate::streams::{STREAMS, Stream};
 use crate::support::inputs::symbol;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +29,13 @@ pub enum Trouble {
     Reload,
     /// The first feed is paused, or resumed.
     Pause,
+    /// Likewise one of the streams.
+    PauseStream,
+    PausePoll,
+    /// The source of the polls has a bad spell.
+    AtSource(Mishap),
+    /// The archiver falls behind.
+    AtArchive(Hindrance),
     /// The appliance stops cleanly, and starts again from its state with another error in its clock.
     Restart,
     /// The same, but it is killed, and its last moments are not in its state.
@@ -92,17 +105,29 @@ pub fn market(seed: u64, rng: &mut Rng) -> Synthetic {
 }
 
 /// Each run has only some of the troubles, so that they meet each other often.
-pub fn troubles(market: &Synthetic, rng: &mut Rng) -> Vec<Trouble> {
+pub fn troubles(market: &Synthetic, setup: &Setup, rng: &mut Rng) -> Vec<Trouble> {
     use Trouble::*;
     let shows = |fault: &Fault| market.markets.iter().all(|(venue, _)| can_show(*fault, venue));
     let faults: Vec<_> = FAULTS.into_iter().filter(shows).map(AtVenue).collect();
     let mut troubles: Vec<_> = (0..rng.usize(1..10)).map(|_| pick(rng, &faults)).collect();
     troubles.extend((0..rng.usize(..6)).map(|_| pick(rng, &[Delay, Cut, Outage, Stall, ClockStep])));
     troubles.extend((0..rng.usize(..3)).map(|_| pick(rng, &[Reload, Reload, Reload, Pause, Restart, Crash])));
+    // Streams, polls and the archiver have most to lose at a reload or a start, so their runs have more of those.
+    let mut add = |is_wanted: bool, most: usize, choices: &[Trouble]| {
+        troubles.extend((0..rng.usize(..=most)).map(|_| pick(rng, choices)).filter(|_| is_wanted));
+    };
+    let hindrances = [Hindrance::Copier, Hindrance::Copier, Hindrance::Committer, Hindrance::Disk].map(AtArchive);
+    add(!setup.streams.is_empty(), 4, &[PauseStream, PauseStream, Reload, Restart, Crash]);
+    add(!setup.polls.is_empty(), 4, &MISHAPS.map(AtSource));
+    add(!setup.polls.is_empty(), 2, &[PausePoll, Reload, Restart, Crash]);
+    add(setup.store.is_some(), 4, &hindrances);
     troubles
 }
 
 pub const BARS: &str = "bars";
+
+/// More than any table gets between a save and a crash.
+const LOG_ROWS: usize = 1024;
 
 /// Each may be in the configuration or not.
 const SECTIONS: [&str; 4] = [
@@ -116,6 +141,20 @@ const SECTIONS: [&str; 4] = [
 pub struct Setup {
     feeds: Vec<FeedSetup>,
     has_sections: [bool; SECTIONS.len()],
+    /// Each with its heartbeat in milliseconds.
+    polls: Vec<(Poll, u32)>,
+    /// Those that it may have.
+    streams: Vec<StreamSetup>,
+    /// If it archives.
+    store: Option<PathBuf>,
+    /// A short log soon runs ahead of a paused stream, the archiver or a saved state.
+    quote_rows: usize,
+}
+
+struct StreamSetup {
+    stream: Stream,
+    is_wanted: bool,
+    takes_history: bool,
 }
 
 struct FeedSetup {
@@ -128,16 +167,49 @@ struct FeedSetup {
 }
 
 impl Setup {
-    pub fn new(served: Vec<ServedFeed>, rng: &mut Rng) -> Self {
+    pub fn new(served: Vec<ServedFeed>, store: &Path, rng: &mut Rng) -> Self {
         let feeds = served.into_iter().map(|served| FeedSetup::new(served, rng)).collect();
-        Self { feeds, has_sections: SECTIONS.map(|_| rng.bool()) }
+        let [has_polls, has_streams, archives] = [3, 2, 16].map(|odds| rng.u8(..odds) == 0);
+        let polls = POLLS.map(|poll| (has_polls && rng.bool()).then(|| (poll, heartbeat(rng))));
+        let polls: Vec<_> = polls.into_iter().flatten().collect();
+        let mut streams = Vec::<StreamSetup>::new();
+        for stream in STREAMS.into_iter().filter(|_| has_streams) {
+            let mut optional = POLLS.map(Poll::name).into_iter().chain(STREAMS.map(|it| it.name));
+            let mut chosen = polls.iter().map(|it| it.0.name()).chain(streams.iter().map(|it| it.stream.name));
+            let is_input = |name| name == stream.input.table;
+            if if optional.any(is_input) { chosen.any(is_input) && rng.u8(..4) > 0 } else { rng.u8(..3) == 0 } {
+                streams.push(StreamSetup { stream, is_wanted: rng.u8(..4) > 0, takes_history: rng.bool() });
+            }
+        }
+        let (store, quote_rows) = (archives.then(|| store.to_owned()), pick(rng, &[64, LOG_ROWS]));
+        Self { feeds, has_sections: SECTIONS.map(|_| rng.bool()), polls, streams, store, quote_rows }
+    }
+
+    pub fn has_short_log(&self) -> bool {
+        self.quote_rows < LOG_ROWS
+    }
+
+    pub fn polls(&self) -> Vec<Poll> {
+        self.polls.iter().map(|it| it.0).collect()
+    }
+
+    /// Those that are wanted, as is any stream that they read.
+    fn present(&self) -> impl Iterator<Item = &StreamSetup> {
+        let is_left_out = |table| self.streams.iter().any(|it| it.stream.name == table && !it.is_wanted);
+        self.streams.iter().filter(move |it| it.is_wanted && !is_left_out(it.stream.input.table))
+    }
+
+    pub fn streams(&self) -> Vec<Stream> {
+        self.present().map(|it| it.stream).collect()
     }
 
     pub fn change(&mut self, rng: &mut Rng) {
         let feed = rng.choice(self.feeds.iter_mut()).unwrap();
-        match rng.u8(..4) {
+        match rng.u8(..7) {
             0 => self.has_sections[rng.usize(..SECTIONS.len())] ^= true,
             1 => feed.changing = changing_keys(feed.traits, rng),
+            2 | 3 if !self.streams.is_empty() => rng.choice(self.streams.iter_mut()).unwrap().is_wanted ^= true,
+            4 if !self.polls.is_empty() => rng.choice(self.polls.iter_mut()).unwrap().1 = heartbeat(rng),
             _ => feed.left_out = pick(rng, &[None, None, Some(0), Some(1)]),
         }
     }
@@ -150,8 +222,18 @@ impl Setup {
     pub fn text(&self) -> String {
         let bars = format!("[[bar]]\ntype = 'time'\ninterval = '1s'\nlateness = '1h'\nname = '{BARS}'\n");
         let sections = SECTIONS.iter().zip(self.has_sections).filter(|it| it.1).map(|it| it.0.to_string());
-        self.feeds.iter().map(FeedSetup::text).chain([bars]).chain(sections).collect()
+        let tables = format!("[tables]\nrows = {LOG_ROWS}\ncdm_quotes.rows = {}\n", self.quote_rows);
+        let polls = self.polls.iter().map(|(poll, heartbeat)| poll.text(&self.feeds[0].served.venue, *heartbeat));
+        let streams = self.present().map(|it| it.stream.text(it.takes_history));
+        let store =
+            self.store.iter().map(|dir| format!("[store]\narchive = true\nkeep_free = '1MiB'\ndir = {dir:?}\n"));
+        let feeds = self.feeds.iter().map(FeedSetup::text);
+        feeds.chain([bars, tables]).chain(sections).chain(polls).chain(streams).chain(store).collect()
     }
+}
+
+fn heartbeat(rng: &mut Rng) -> u32 {
+    pick(rng, &[300, 700, 2000])
 }
 
 impl FeedSetup {

@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use tickwell::capture::Kind;
 use tickwell::config::Config;
 use tickwell::pipeline::{Change, Core};
+use tickwell::recording::go_past_published;
+use tickwell_tables::Tables;
 use tickwell_tables::rows::{Header, TRADES};
+use tickwell_tables::write::Folder;
 
 use crate::support::binance::{Script, USDM};
 use crate::support::inputs::{Input, mixed_market, record};
+use crate::support::process::Scratch;
 use crate::support::replay::{Replay, Sink};
-use crate::support::rows::{Published, nums};
+use crate::support::rows::{Published, Row, nums};
 use crate::support::stages::assert_every_layout_gives;
 use crate::support::{assert_contains, config};
 use crate::{stream, sums, told, trade, warmed_up};
@@ -138,6 +142,42 @@ impl Run {
         self.core = Core::start(change, 1 << 30);
         self.script.open("trade");
     }
+
+    /// Begins a run from `saved`, and from tables that have the `unrecorded` rows and have had a run before.
+    fn restart_after_kill(&mut self, saved: &[u8], unrecorded: [(&str, &[Row]); 2]) {
+        let (scratch, plan) = (Scratch::new(), &self.config.plan);
+        let folder = Folder::claim(&scratch.path("tables")).unwrap();
+        let _shard = folder.shard(0).unwrap();
+        for (name, rows) in [unrecorded, unrecorded].concat() {
+            let schema = &plan.tables[usize::from(plan.table_id(name).unwrap())].schema;
+            let mut table = folder.table(name, 0, schema, 64, 1).unwrap();
+            rows.iter().for_each(|row| table.publish(row.words(), None));
+        }
+        folder.remove_stale().unwrap();
+        let (mut old, mut change) =
+            (Core::restore(saved).unwrap(), [Change::new(plan, plan, self.config.wanted(None))]);
+        let end = (old.decoder.next_event_id(), old.decoder.last_recv_time());
+        let ends = change[0].resume(&mut old).into_iter().map(|id| (id, end)).collect();
+        go_past_published(&Tables::open(scratch.path("tables")).unwrap(), &ends, &mut change);
+        let [change] = change;
+        self.core = Core::start(change, 1 << 30);
+        self.script.open("trade");
+    }
+}
+
+#[test]
+fn after_a_kill_a_windows_last_revision_has_all_its_rows_and_no_gap_is_made_up() {
+    let mut run = Run::new(&sums(SECONDS, ""));
+    run.play(|script| trade(script, &[(100, 100, 1), (1300, 1300, 8)]));
+    let saved = run.core.save().unwrap();
+    run.play(|script| trade(script, &[(1400, 200, 2), (1500, 300, 4)]));
+    // As if the two had come in one message, and so had made one revision.
+    let [trades, windows] = [TRADES, "s"].map(|table| run.sink.published[table].to_vec());
+    run.restart_after_kill(&saved, [(TRADES, &trades[trades.len() - 2..]), ("s", &windows[windows.len() - 1..])]);
+    let rows = run.play(|script| trade(script, &[(5000, 5000, 1)]));
+    let last = rows.split(' ').rfind(|row| row.starts_with("0..1000=")).unwrap();
+    assert!(last.starts_with("0..1000=7r"), "{rows}");
+    assert!(run.sink.published.events("gap").is_empty());
 }
 
 #[test]

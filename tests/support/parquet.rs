@@ -4,14 +4,19 @@ use std::sync::Arc;
 
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::{ByteArray, Int96};
+use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
 /// Each column is its line of the schema and one value, which every row has. An empty one is null.
 pub fn file(columns: &[(&str, &str)], groups: &[usize]) -> Vec<u8> {
+    file_with(columns, groups, WriterProperties::default())
+}
+
+pub fn file_with(columns: &[(&str, &str)], groups: &[usize], properties: WriterProperties) -> Vec<u8> {
     let fields: String = columns.iter().map(|column| format!("{};", column.0)).collect();
     let schema = Arc::new(parse_message_type(&format!("message m {{{fields}}}")).unwrap());
-    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties)).unwrap();
     for &rows in groups {
         let mut group = writer.next_row_group().unwrap();
         for (_, text) in columns {

@@ -26,6 +26,10 @@ impl Row {
         &self.words
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.schema.column(name).is_some()
+    }
+
     fn column(&self, name: &str) -> &Column {
         self.schema.column(name).unwrap_or_else(|| panic!("no column {name}"))
     }

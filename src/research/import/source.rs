@@ -14,6 +14,17 @@ use super::rule::is_data;
 
 pub type Bytes = Box<dyn Read + Send>;
 
+/// A packed file may unpack to so many times its size, and to [`FREE_BYTES`] more.
+const MAX_GROWTH: u64 = 500;
+const FREE_BYTES: u64 = 16 << 20;
+
+pub fn check_unpacked(packed: u64, unpacked: u64) -> io::Result<()> {
+    if unpacked > FREE_BYTES + MAX_GROWTH * packed {
+        return Err(io::Error::other(format!("the file unpacks to more than {MAX_GROWTH} times its size")));
+    }
+    Ok(())
+}
+
 /// How much has been read, and how much there is.
 #[derive(Clone, Default)]
 pub struct Progress(Arc<[AtomicU64; 2]>);
@@ -76,7 +87,7 @@ pub fn bytes(path: &Path, progress: &Progress) -> io::Result<Bytes> {
         [b'P', b'K', 3, 4] => Box::new(Unzipped::open(counted)?),
         _ => return Ok(Box::new(counted)),
     };
-    Ok(Box::new(Unpacked(unpacked)))
+    Ok(Box::new(Unpacked { bytes: unpacked, packed: progress.clone(), count: 0 }))
 }
 
 struct Counted {
@@ -90,12 +101,18 @@ impl Read for Counted {
     }
 }
 
-/// Says what a decompressor's error means.
-struct Unpacked(Bytes);
+/// Says what a decompressor's error means, and stops one that gives too much.
+struct Unpacked {
+    bytes: Bytes,
+    packed: Progress,
+    count: u64,
+}
 
 impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(damaged)
+        let count = self.bytes.read(buffer).map_err(damaged)?;
+        self.count += count as u64;
+        check_unpacked(self.packed.0[0].load(Ordering::Relaxed), self.count).map(|()| count)
     }
 }
 

@@ -34,6 +34,9 @@ fn window_of<'a>(query: &Query, row: &'a mut [u64]) -> Option<(i64, &'a mut u64)
     query.select.window().is_some_and(Window::is_timed).then(|| (row[Header::WORDS] as i64, &mut row[row.len() - 1]))
 }
 
+/// Where the [`content`] of a window's row has its start.
+const START: usize = 2;
+
 /// What is the same whenever the row is made.
 fn content(query: &Query, row: &[u64]) -> Vec<u64> {
     let (header, end) = (Header::of(row), row.len() - usize::from(query.select.grouping.is_some()));
@@ -67,6 +70,8 @@ impl Echoes {
         if let Some(next) = self.revisions.get_mut(&start) {
             *revision = (*revision).max(*next);
             *next = *revision + 1;
+            // What the killed run made of this window is no longer its last row.
+            self.rows.retain(|content, _| content[START] != start as u64);
         }
         self.own = Reach {
             last_start: self.own.last_start.max(start),

@@ -15,6 +15,7 @@ use parquet::schema::types::ColumnDescriptor;
 
 use super::header::Header;
 use super::layout::Layout;
+use super::parquet_guard::Guard;
 use crate::cells::{MAX_LINE_BYTES, TimeReader, TimeStyle};
 use crate::market::{DAY, MILLISECOND};
 use crate::research::import::source::{Bytes, Progress};
@@ -23,17 +24,19 @@ pub const HEADER: Header = Header { delimiter: b',', bytes: 0, lines: 0 };
 
 const BATCH_ROWS: usize = 256;
 
-fn open(path: &Path) -> anyhow::Result<SerializedFileReader<File>> {
-    SerializedFileReader::new(File::open(path)?).context("the Parquet file is cut off, damaged or packed")
+fn open(path: &Path) -> anyhow::Result<(SerializedFileReader<File>, Guard)> {
+    let (file, unreadable) = (File::open(path)?, "the Parquet file is cut off, damaged or packed");
+    let guard = Guard::open(file.try_clone()?).context(unreadable)?;
+    Ok((SerializedFileReader::new(file).context(unreadable)?, guard))
 }
 
 pub fn column_names(path: &Path) -> anyhow::Result<Vec<String>> {
-    let file = open(path)?;
+    let (file, _) = open(path)?;
     Ok(file.metadata().file_metadata().schema_descr().columns().iter().map(|column| column.path().string()).collect())
 }
 
 pub fn as_text(path: &Path, layout: &Layout, style: &TimeStyle, progress: &Progress) -> anyhow::Result<Bytes> {
-    let file = open(path)?;
+    let (file, guard) = open(path)?;
     progress.expect(file.metadata().file_metadata().num_rows() as u64);
     let column = |(place, descriptor): (usize, &std::sync::Arc<ColumnDescriptor>)| {
         let meaning = layout.uses(place).then(|| Meaning::of(descriptor, style)).transpose()?;
@@ -43,7 +46,7 @@ pub fn as_text(path: &Path, layout: &Layout, style: &TimeStyle, progress: &Progr
     let descriptors = file.metadata().file_metadata().schema_descr().columns();
     let columns = descriptors.iter().enumerate().map(column).collect::<Result<_, _>>()?;
     let (text, progress) = (Cursor::default(), progress.clone());
-    Ok(Box::new(Rows { file, columns, next_group: 0, rows_left: 0, text, progress }))
+    Ok(Box::new(Rows { file, guard, columns, next_group: 0, rows_left: 0, text, progress }))
 }
 
 /// What a column's values stand for, beyond their physical type. A unit is in nanoseconds.
@@ -270,6 +273,7 @@ impl Column {
 
 struct Rows {
     file: SerializedFileReader<File>,
+    guard: Guard,
     columns: Vec<Option<Column>>,
     next_group: usize,
     /// In the row group at hand.
@@ -284,7 +288,7 @@ impl Rows {
         while self.rows_left == 0 && self.next_group < self.file.num_row_groups() {
             let group = self.file.get_row_group(self.next_group)?;
             for (place, column) in self.columns.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?))) {
-                column.reader = Some(group.get_column_reader(place)?);
+                column.reader = Some(self.guard.column_reader(&*group, place)?);
             }
             (self.rows_left, self.next_group) = (group.metadata().num_rows().try_into()?, self.next_group + 1);
         }

@@ -1,4 +1,9 @@
-//! Twenty minutes over sockets at ten times the rate of the benchmark's capture, with faults, readers and recording on.
+//! Twenty minutes over sockets at ten times the rate of the benchmark's capture, with faults, readers, recording,
+//! streams, a poll and the archive on.
+
+mod archive;
+mod polls;
+mod streams;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -14,6 +19,9 @@ use crate::support::inputs::market;
 use crate::support::live::{Live, feeds, options};
 use crate::support::process::{Scratch, eventually};
 use crate::support::rows::{Published, ints};
+use archive::Archive;
+use polls::Polls;
+use streams::Streams;
 
 const FRAMES_PER_SECOND: f64 = 4700.0;
 const SPEED: f64 = 8.0;
@@ -45,16 +53,23 @@ const FAULTS: [Fault; 14] = {
 };
 
 /// What is kept of the rows, which are too many to keep.
-#[derive(Default)]
 struct Tally {
     rows: usize,
     /// By instrument.
     trade_ids: BTreeMap<i64, Vec<i64>>,
     reported_lost: i64,
     backfilled: i64,
+    streams: Streams,
+    polls: Polls,
+    archive: Archive,
 }
 
 impl Tally {
+    fn new(polls: Polls) -> Self {
+        let (trade_ids, streams, archive) = Default::default();
+        Self { rows: 0, trade_ids, reported_lost: 0, backfilled: 0, streams, polls, archive }
+    }
+
     fn take(&mut self, rows: &mut Published) {
         rows.assert_possible();
         for trade in &rows[TRADES] {
@@ -62,6 +77,9 @@ impl Tally {
             self.backfilled += trade.int("backfilled");
         }
         self.reported_lost += ints(&rows.events("trade_gap"), "count").iter().sum::<i64>();
+        self.streams.take(rows);
+        self.polls.take(rows);
+        self.archive.take(rows);
         self.rows += rows.0.values_mut().map(|table| table.drain(..).count()).sum::<usize>();
     }
 
@@ -112,14 +130,22 @@ fn nothing_is_lost_and_nothing_grows() {
     let seconds = std::env::var("SOAK_SECONDS").map_or(1200, |text| text.parse().expect("SOAK_SECONDS is a number"));
     let endless = Synthetic { duration: None, ..market(1, &INSTRUMENTS, 0) };
     let (server, scratch) = (Server::start(options(&endless, SPEED)).unwrap(), Scratch::new());
+    let mut tally = Tally::new(Polls::start());
     let rest = "\n[record]\ndir = 'recording'\n[tables]\nrows = 65536\n";
-    let mut live = Live::start(&scratch, &(feeds(&server, &with_fills("")) + DEFAULTS + rest));
+    let rest = [rest, streams::CONFIG, &tally.polls.config(), &Archive::config()].concat();
+    let mut live = Live::start(&scratch, &(feeds(&server, &with_fills("")) + DEFAULTS + &rest));
     let mut tail = scratch.start("tail cdm_time_bars --tables tables --format csv");
 
-    let (started, mut tally, mut memory, mut descriptors) = (Instant::now(), Tally::default(), Vec::new(), Vec::new());
-    for fault in FAULTS.into_iter().cycle().take((seconds / FAULT_EVERY.as_secs()) as usize) {
+    let (started, mut memory, mut descriptors) = (Instant::now(), Vec::new(), Vec::new());
+    for (round, fault) in (0..seconds / FAULT_EVERY.as_secs()).zip(FAULTS.into_iter().cycle()) {
         let due = Instant::now() + FAULT_EVERY;
         server.inject(fault);
+        // Early, as what waits takes memory that is then kept.
+        if let Some(verb) = ["pause", "resume"].get(round as usize) {
+            for name in ["buys", "seconds", "hundreds", "polled"] {
+                scratch.exits(0, &format!("{verb} {name} --tables tables"));
+            }
+        }
         while Instant::now() < due {
             tally.follow(&mut live);
             std::thread::sleep(Duration::from_millis(20));
@@ -128,10 +154,11 @@ fn nothing_is_lost_and_nothing_grows() {
         descriptors.push(live.process.descriptors());
     }
     let rate = server.stats().frames as f64 / started.elapsed().as_secs_f64();
+    tally.polls.close();
     let is_whole = eventually(|| {
         tally.follow(&mut live);
         let is_safe = |&id: &i64| live.follower.tables.safe_to_act(id as u64).is_ok();
-        tally.trade_ids.keys().all(is_safe) && tally.backfilled == tally.reported_lost
+        tally.trade_ids.keys().all(is_safe) && tally.backfilled == tally.reported_lost && tally.polls.has_all()
     });
     assert!(!tail.has_ended() && !tail.stderr().contains("missed"), "{}", tail.stderr());
     tally.take(&mut live.stop());
@@ -147,6 +174,9 @@ fn nothing_is_lost_and_nothing_grows() {
     println!("by quarter: {memory:?} KiB of its own memory, {descriptors:?} descriptors");
     let missing = tally.missing_trades();
     assert!(missing <= tally.reported_lost - tally.backfilled, "a loss was not reported");
+    tally.streams.assert_whole();
+    tally.polls.assert_whole();
+    tally.archive.assert_whole(&scratch.path("store"));
     assert!(is_whole && missing == 0, "a book or a trade never came back");
     assert!(rate >= FRAMES_PER_SECOND && recorded as f64 > 0.99 * stats.frames as f64);
     assert_eq!(stats.last_violation, None);

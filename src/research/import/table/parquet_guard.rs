@@ -1,0 +1,224 @@
+//! Checks the sizes that a Parquet file declares, before the library goes by them. It would overflow its stack on a deep
+//! schema, reserve whatever a page asks for, and panic at some lengths that do not fit.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+
+use anyhow::{Context, bail, ensure};
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::column::reader::{ColumnReader, get_column_reader};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::reader::RowGroupReader;
+
+use crate::research::import::source::check_unpacked;
+
+const MAX_FOOTER_BYTES: u32 = 256 << 20;
+const MAX_FIELDS: usize = 65_536;
+
+/// Of the schema, and of the structures that describe the file.
+const MAX_NESTING: usize = 64;
+
+/// A file that is being read, and how much it has been unpacked to.
+pub struct Guard {
+    file: File,
+    unpacked: u64,
+}
+
+impl Guard {
+    pub fn open(mut file: File) -> anyhow::Result<Self> {
+        let mut tail = [0; 8];
+        file.seek(SeekFrom::End(-8))?;
+        file.read_exact(&mut tail)?;
+        let [length @ .., b'P', b'A', b'R', b'1'] = tail else { bail!("it has no footer") };
+        let length = u32::from_le_bytes(length);
+        ensure!(length <= MAX_FOOTER_BYTES, "the footer is over {} MiB", MAX_FOOTER_BYTES >> 20);
+        file.seek(SeekFrom::End(-8 - i64::from(length)))?;
+        // The schema is a list of fields, depth first. For each group that is open: how many children are yet to come.
+        let (mut open, mut children, mut fields) = (Vec::new(), 0, 0);
+        walk(&mut BufReader::new((&file).take(length.into())), STRUCT, &mut Vec::new(), &mut |path, number| {
+            match (path, number) {
+                ([2, 5], Some(number)) => children = number,
+                ([2], None) => {
+                    open.last_mut().into_iter().for_each(|left: &mut i64| *left -= 1);
+                    open.push(std::mem::take(&mut children));
+                    while open.pop_if(|left| *left <= 0).is_some() {}
+                    fields += 1;
+                    ensure!(open.len() <= MAX_NESTING, "the schema is nested more than {MAX_NESTING} deep");
+                    ensure!(fields <= 1 + MAX_FIELDS, "the schema has more than {MAX_FIELDS} fields");
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(Self { file, unpacked: 0 })
+    }
+
+    pub fn column_reader(&mut self, group: &dyn RowGroupReader, place: usize) -> anyhow::Result<ColumnReader> {
+        let (chunk, file_bytes) = (group.metadata().column(place), self.file.metadata()?.len());
+        let size = |number: i64| u64::try_from(number).context("a size or an offset is negative");
+        let (start, rows) =
+            (chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()), group.metadata().num_rows());
+        let (mut bytes, mut next, rows) = (BufReader::new(&self.file), size(start)?, size(rows)?);
+        let end = next + size(chunk.compressed_size())?;
+        // Each row counts as a byte, as a few bytes can stand for any number of them.
+        self.unpacked = self.unpacked.saturating_add(rows);
+        while next < end {
+            bytes.seek(SeekFrom::Start(next))?;
+            let (mut packed, mut unpacked) = (0, 0);
+            let mut note = |path: &[i64], number| {
+                match (path, number) {
+                    ([2], Some(number)) => unpacked = size(number)?,
+                    ([3], Some(number)) => packed = size(number)?,
+                    _ => {}
+                }
+                Ok(())
+            };
+            walk(&mut bytes, STRUCT, &mut Vec::new(), &mut note).context("a page's header is damaged")?;
+            (next, self.unpacked) = (bytes.stream_position()? + packed, self.unpacked.saturating_add(unpacked));
+        }
+        check_unpacked(file_bytes, self.unpacked)?;
+        let has_levels = chunk.column_descr().max_def_level() > 0;
+        let pages = Pages { pages: group.get_column_page_reader(place)?, rows, has_levels };
+        Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(pages)))
+    }
+}
+
+/// The types of Thrift's compact protocol that need a name.
+const TRUE: u8 = 1;
+const FALSE: u8 = 2;
+const BYTE: u8 = 3;
+const STRUCT: u8 = 12;
+
+/// Gets the ids of the fields that lead to each whole number, with that number, and to the end of each struct.
+type Visit<'a> = &'a mut dyn FnMut(&[i64], Option<i64>) -> anyhow::Result<()>;
+
+/// Reads one value of Thrift's compact protocol. Parquet has no maps, and no lists of lists.
+fn walk(bytes: &mut impl Read, kind: u8, path: &mut Vec<i64>, visit: Visit) -> anyhow::Result<()> {
+    ensure!(path.len() <= MAX_NESTING, "its description is nested more than {MAX_NESTING} deep");
+    let skipped = match kind {
+        TRUE | FALSE => 0,
+        BYTE => 1,
+        4..=6 => return visit(path, Some(signed(bytes)?)),
+        7 => 8,
+        8 => unsigned(bytes)?,
+        9 | 10 => {
+            let head = byte(bytes)?;
+            let count = if head >> 4 == 15 { unsigned(bytes)? } else { (head >> 4).into() };
+            let kind = if matches!(head & 15, TRUE | FALSE) { BYTE } else { head & 15 };
+            ensure!(count == 0 || !matches!(kind, 9 | 10), "a list holds lists");
+            return (0..count).try_for_each(|_| walk(bytes, kind, path, visit));
+        }
+        STRUCT => {
+            let mut id = 0_i64;
+            while let head @ 1.. = byte(bytes)? {
+                id = if head >> 4 == 0 { signed(bytes)? } else { id.saturating_add((head >> 4).into()) };
+                path.push(id);
+                walk(bytes, head & 15, path, visit)?;
+                path.pop();
+            }
+            return visit(path, None);
+        }
+        _ => bail!("a value is of no known type"),
+    };
+    ensure!(io::copy(&mut bytes.take(skipped), &mut io::sink())? == skipped, "a value is cut off");
+    Ok(())
+}
+
+fn byte(bytes: &mut impl Read) -> io::Result<u8> {
+    let mut byte = [0];
+    bytes.read_exact(&mut byte).map(|()| byte[0])
+}
+
+fn unsigned(bytes: &mut impl Read) -> io::Result<u64> {
+    let mut number = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = byte(bytes)?;
+        number |= u64::from(byte & 127) << shift;
+        if byte < 128 {
+            return Ok(number);
+        }
+    }
+    Err(io::Error::other("a number has no end"))
+}
+
+fn signed(bytes: &mut impl Read) -> io::Result<i64> {
+    unsigned(bytes).map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
+}
+
+/// The pages of a column without lists, of which each is checked once it has been unpacked.
+struct Pages {
+    pages: Box<dyn PageReader>,
+    /// Of the row group.
+    rows: u64,
+    has_levels: bool,
+}
+
+impl Pages {
+    /// `None` if it declares more than it can have.
+    fn check(&self, page: &Page) -> Option<()> {
+        let (bytes, count) = (&page.buffer()[..], u64::from(page.num_values()));
+        let levels = match *page {
+            Page::DictionaryPage { .. } => return (count <= bytes.len() as u64).then_some(()),
+            Page::DataPage { .. } if !self.has_levels => 0,
+            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
+                4 + u64::from(u32::from_le_bytes(*bytes.first_chunk()?))
+            }
+            Page::DataPage { .. } => count.div_ceil(8),
+            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
+                u64::from(def_levels_byte_len) + u64::from(rep_levels_byte_len)
+            }
+        };
+        let mut values = bytes.get(levels as usize..).filter(|_| count <= self.rows)?;
+        let runs = match page.encoding() {
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
+            Encoding::DELTA_BYTE_ARRAY => 2,
+            _ => 0,
+        };
+        // Whatever else is wrong with a run, the library says.
+        let mut lengths = std::iter::from_fn(|| skip_deltas(&mut values, count).ok()).take(runs);
+        lengths.all(|length| length <= count).then_some(())
+    }
+}
+
+/// Gives the length of a run of `DELTA_BINARY_PACKED`, and passes over it if that is at most `most`.
+fn skip_deltas(bytes: &mut &[u8], most: u64) -> io::Result<u64> {
+    let (block, parts, length, _first) = (unsigned(bytes)?, unsigned(bytes)?, unsigned(bytes)?, signed(bytes)?);
+    let (part, mut left) = (block.checked_div(parts).unwrap_or(0), length.saturating_sub(1));
+    while left > 0 && length <= most && signed(bytes).is_ok() {
+        for &width in bytes.split_off(..parts as usize).unwrap_or_default() {
+            if left > 0 {
+                _ = bytes.split_off(..(part / 8).saturating_mul(width.into()) as usize);
+                left = left.saturating_sub(part);
+            }
+        }
+    }
+    Ok(length)
+}
+
+impl Iterator for Pages {
+    type Item = Result<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}
+
+impl PageReader for Pages {
+    fn get_next_page(&mut self) -> Result<Option<Page>> {
+        match self.pages.get_next_page()? {
+            Some(page) if self.check(&page).is_none() => {
+                Err(ParquetError::General("a page declares more than it holds".into()))
+            }
+            page => Ok(page),
+        }
+    }
+
+    fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
+        self.pages.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> Result<()> {
+        self.pages.skip_next_page()
+    }
+}
