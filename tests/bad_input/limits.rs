@@ -197,7 +197,9 @@ fn streams() {
     let counts =
         |window: String| with(stream("s", format!("SELECT count(*) FROM cdm_quotes GROUP BY symbol, {window}")));
     assert_limit(64, "64", |bytes| with(stream(&"s".repeat(bytes), "SELECT spread FROM cdm_quotes".into())));
-    assert_limit(64, "stream `s`", |bytes| with(stream("s", format!("SELECT spread {} FROM cdm_quotes", "c".repeat(bytes)))));
+    assert_limit(64, "stream `s`", |bytes| {
+        with(stream("s", format!("SELECT spread {} FROM cdm_quotes", "c".repeat(bytes))))
+    });
     assert_limit(1_000_000_000, "a number of rows", |rows| counts(format!("COUNT_WINDOW({rows})")));
     assert_limit(100_000, "stream `s`", |rows| counts(format!("COUNT_WINDOW({rows}, 1)")));
     assert_limit(32, "stream `s`", |depth| {
