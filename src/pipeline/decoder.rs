@@ -69,7 +69,8 @@ impl Decoder {
 
     #[cold]
     fn decode_polled(&mut self, line: &Line, message: &mut Message) -> Result<(), UnknownVenue> {
-        if !matches!(line.kind, Kind::Poll | Kind::Stream | Kind::Tick | Kind::Failed | Kind::Note | Kind::Gap) {
+        use Kind::{Delayed, Failed, Gap, Note, Poll, Stream, Tick};
+        if !matches!(line.kind, Poll | Stream | Tick | Failed | Note | Gap | Delayed) {
             return Err(UnknownVenue(line.venue.to_owned()));
         }
         self.last_recv_time = line.recv_time;

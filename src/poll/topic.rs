@@ -76,7 +76,11 @@ impl Subscriber {
             }
         } else {
             let before = std::mem::replace(&mut progress.time, record.time);
-            progress.quote = (!is_trade).then_some(record.mark);
+            if !is_trade {
+                progress.quote = Some(record.mark);
+                // Kafka gives the repeats first, so from here on a quote like an earlier one is a return to it.
+                progress.resumed.marks.clear();
+            }
             if std::mem::take(&mut progress.has_loss) {
                 self.report_lost_trades(poll, member, before.or(record.time), record.time);
             }

@@ -89,6 +89,8 @@ impl Input {
         }
         recordings.sort_by_key(|file| (file.run, file.event_id));
         recordings.dedup_by_key(|file| (file.run, file.event_id));
+        let track = |file: &Recorded| (file.run, files::shard_of(file.event_id));
+        recordings.chunk_by_mut(|a, b| track(a) == track(b)).for_each(date_by_first_input);
         Ok(if recordings.is_empty() { Self::Captures(captures) } else { Self::Recordings(recordings) })
     }
 
@@ -145,6 +147,19 @@ impl Input {
             }
         }
         Ok(())
+    }
+}
+
+/// A run that follows a Kafka topic can begin with inputs from before its own start.
+fn date_by_first_input(track: &mut [Recorded]) {
+    // Damage is reported when the file is played.
+    let first_input = |file: &Recorded| {
+        let (_, mut reader) = open(&file.path).ok()?;
+        let (_, has_input) = header::read_state(&mut reader).ok()?;
+        has_input.then(|| reader.line().ok().map(|line| line.recv_time))?
+    };
+    if let Some((place, time)) = track.iter().enumerate().find_map(|(place, file)| Some((place, first_input(file)?))) {
+        track[..=place].iter_mut().for_each(|file| file.time = file.time.min(time));
     }
 }
 

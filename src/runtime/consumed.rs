@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::capture::{Kind, Line};
 use crate::kafka::Receipt;
+use crate::market::POLL_VENUE;
 use crate::venue;
 
 /// The receipts of batches whose rows may still be on their way through the stages.
@@ -39,7 +40,8 @@ impl Delay {
 
     pub fn see(&mut self, venue: &str) {
         if self.venues.iter().all(|known| known.0 != venue) {
-            self.venues.extend(venue::names().find(|name| *name == venue).map(|name| (name, false)));
+            let known = venue::names().chain([POLL_VENUE]).find(|name| *name == venue);
+            self.venues.extend(known.map(|name| (name, false)));
         }
     }
 

@@ -119,3 +119,16 @@ fn a_quote_can_go_back_within_one_time_and_is_invalid_while_the_topic_is_not_rea
     let asks: Vec<_> = rows[QUOTES].iter().map(|row| row.is("valid").then(|| row.num("best_ask_price"))).collect();
     assert_eq!((asks, counts), (vec![Some(5.0), Some(6.0), Some(5.0), None, Some(5.0)], [2, 0]));
 }
+
+#[test]
+fn after_a_restart_too_a_quote_can_go_back_within_one_time() {
+    let marks = vec![Mark::of_quote([1.0, f64::NAN, 5.0, f64::NAN])];
+    let watermark = Watermark { time: Some((START + 1) * SECOND), marks };
+    let watermarks = [((QUOTES.to_owned(), instrument_id("otc", "A")), watermark)].into();
+    for (asks, expected, repeats) in [([5.0, 7.0], vec![7.0], 1), ([7.0, 5.0], vec![7.0, 5.0], 0)] {
+        let mut desk = Desk::new(QUOTE_KEYS, &watermarks);
+        desk.take(&asks.map(|ask| message(0, 1, ask)));
+        let (rows, counts) = desk.end();
+        assert_eq!((nums(&rows[QUOTES], "best_ask_price"), counts), (expected, [repeats, 0]));
+    }
+}

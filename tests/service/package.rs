@@ -86,7 +86,9 @@ fn the_package_installs_into_an_empty_root() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/build-deb");
     let built = output_of(Command::new(script).arg(scratch.path("out")).arg(TICKWELL));
     let (package, root) = (built.lines().next().unwrap(), scratch.path("root"));
-    assert_contains(&output_of(Command::new("dpkg-deb").args(["--field", package, "Depends"])), &["libc6 (>="]);
+    let depends = output_of(Command::new("dpkg-deb").args(["--field", package, "Depends"]));
+    assert_contains(&depends, &["libc6 (>="]);
+    assert_eq!(depends.contains("libssl"), cfg!(feature = "kafka"), "{depends}");
     fs::create_dir_all(root.join("var/lib/dpkg")).unwrap();
     let dpkg = |args: [&str; 2]| {
         let options = ["--force-script-chrootless", "--force-depends", "--log=/dev/null"];

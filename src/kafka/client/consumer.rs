@@ -36,7 +36,8 @@ struct Reading<'a, F> {
     unpublished: VecDeque<(Vec<Receipt>, Offsets)>,
     /// An error that only the next message disproves.
     refusal: Option<String>,
-    is_interrupted: bool,
+    /// Whether it has an error, is silent and is paused. Quotes can come between one of these and the next.
+    troubles: [bool; 3],
 }
 
 pub fn run(cluster: &Cluster, group: &str, flow: impl Inflow, deliver: &dyn Fn(Batch), ledger: &Ledger) {
@@ -63,7 +64,7 @@ pub fn run(cluster: &Cluster, group: &str, flow: impl Inflow, deliver: &dyn Fn(B
         needs_assigning: true,
         unpublished: VecDeque::new(),
         refusal: None,
-        is_interrupted: false,
+        troubles: [false; 3],
     };
     std::thread::scope(|scope| {
         scope.spawn(|| topic.keep_watch());
@@ -188,15 +189,16 @@ impl<F: Inflow> Reading<'_, F> {
     fn check_health(&mut self) {
         let watch = self.topic.watch();
         self.needs_assigning |= watch.partitions > self.next.len();
-        let silence = (watch.answered_at.elapsed() >= SILENCE).then(|| "the brokers do not answer".to_owned());
+        let is_silent = watch.answered_at.elapsed() >= SILENCE;
+        let silence = is_silent.then(|| "the brokers do not answer".to_owned());
         let outage = silence.or(watch.read_error.clone()).map(|what| self.topic.client.context().explain(&what));
         let (outage, commit_error) = (self.refusal.clone().or(outage), watch.commit_error.clone());
         drop(watch);
         self.ledger.set_error(outage.as_ref().or(commit_error.as_ref()).map(String::as_str));
-        let interruption = outage.or_else(|| self.ledger.is_paused.load(Relaxed).then(|| "it is paused".to_owned()));
-        let was_interrupted = std::mem::replace(&mut self.is_interrupted, interruption.is_some());
-        if let Some(why) = interruption.filter(|_| !was_interrupted) {
-            self.flow.interrupt(&why);
+        let troubles = [outage.is_some(), is_silent, self.ledger.is_paused.load(Relaxed)];
+        let before = std::mem::replace(&mut self.troubles, troubles);
+        if troubles.into_iter().zip(before).any(|(is, was)| is && !was) {
+            self.flow.interrupt(outage.as_deref().unwrap_or("it is paused"));
         }
     }
 }

@@ -93,12 +93,13 @@ impl Topic<'_> {
             // A partition that the group has not seen among the others has been added since.
             let fresh = if starts_at_earliest || !known.is_empty() { first } else { end };
             let wanted = known.get(&partition).copied().unwrap_or(fresh);
-            let is_there = (first..=end).contains(&wanted);
-            if !is_there {
+            // A log that has been cut short is not read again from its start, as that has been published.
+            let nearest = wanted.min(end).max(first);
+            if nearest != wanted {
                 let detail = format!("partition {partition} has offsets {first} to {end}, and no longer {wanted}");
                 expired.push(Expired { count: (first - wanted).max(0) as u64, detail });
             }
-            places.insert(partition, if is_there { wanted } else { first });
+            places.insert(partition, nearest);
         }
         self.client.assign(&self.list(&places)?)?;
         *next = places;

@@ -6,7 +6,7 @@ mod topics;
 
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
@@ -52,11 +52,17 @@ impl Brokers {
 
     /// To the first partition.
     pub fn write(&self, topic: &str, values: &[String]) {
+        self.writer(topic)(values);
+    }
+
+    pub fn writer(&self, topic: &str) -> impl Fn(&[String]) {
         let producer: BaseProducer = self.client("").remove("group.id").create().unwrap();
-        values
-            .iter()
-            .for_each(|value| producer.send(BaseRecord::<(), _>::to(topic).partition(0).payload(value)).unwrap());
-        producer.flush(PATIENCE).unwrap();
+        move |values| {
+            for value in values {
+                producer.send(BaseRecord::<(), _>::to(topic).partition(0).payload(value)).unwrap();
+            }
+            producer.flush(PATIENCE).unwrap();
+        }
     }
 
     /// The key and the value of each message, in order within each partition.
@@ -75,6 +81,13 @@ impl Brokers {
             (key, serde_json::from_slice(message.payload().unwrap()).unwrap())
         };
         (0..count).map(next).collect()
+    }
+
+    /// Of the first partition.
+    pub fn commit(&self, group: &str, topic: &str, offset: i64) {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(topic, 0, Offset::Offset(offset)).unwrap();
+        self.consumer(group).commit(&list, CommitMode::Sync).unwrap();
     }
 
     /// Over all partitions: the offsets that `group` has committed, and those of the ends.

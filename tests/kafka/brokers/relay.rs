@@ -10,11 +10,11 @@ use tickwell_tables::rows::{BOOKS, FEED_EVENTS, INSTRUMENT_STATUS, QUOTES, TRADE
 
 use super::{Brokers, is_in, status, wait_for};
 use crate::site::{RECORD, assert_equal, id, replay, select};
-use crate::support::assert_contains;
 use crate::support::inputs::market;
 use crate::support::live::{Live, feeds, options};
 use crate::support::process::{Scratch, eventually};
 use crate::support::rows::{Published, Row, ints};
+use crate::support::{SECOND, assert_contains};
 
 const FOLLOW: &str = "follow = 'raw'\ngroup = 'b'\n";
 
@@ -43,7 +43,7 @@ fn their_tables_are_equal_through_a_huge_frame_a_reconnection_and_an_outage() {
     let mut follower = Live::start(&other, &format!("{common}{RECORD}{}", brokers.section(&keys)));
     let mut forwarder = Live::start(&one, &(common + &brokers.section("forward = 'raw'\nrefresh = '1h'")));
     follower.wait_until_safe();
-    let bytes = || status(&other).venues.iter().map(|venue| venue.bytes).max().unwrap();
+    let bytes = || status(&other).venues.iter().map(|venue| venue.bytes).max().unwrap_or(0);
     server.inject(Fault::Huge);
     assert!(eventually(|| bytes() > 5_000_000));
 
@@ -129,4 +129,30 @@ fn a_follower_that_is_killed_before_it_can_commit_publishes_nothing_twice() {
     let trades = [ints(&before[TRADES], "trade_id"), ints(&after[TRADES], "trade_id")].concat();
     assert!(trades.is_sorted_by(|a, b| a < b));
     assert_eq!(trades[0], forwarded[TRADES][0].int("trade_id"));
+}
+
+#[test]
+fn a_backlog_is_lagging_and_replays_by_its_own_times() {
+    let (server, brokers) = (exchange(&["binance-usdm:BTCUSDT"]), Brokers::with(&["raw"]));
+    let [one, other] = [(); 2].map(|()| Scratch::new());
+    one.write("quotes.csv", "time,bid,ask\n2024-10-18T09:10:00Z,4,5\n");
+    let poll = "[[poll]]\nname = 'desk'\nvenue = 'otc'\nsymbols = ['A']\nfile = 'quotes.csv'\nheartbeat = '1s'\n\
+        time = 'time'\ninto = 'quotes'\ncolumns = { bid = 'bid', ask = 'ask' }\n";
+    let common = feeds(&server, "max_lag = '60s'") + poll;
+    let has_both = |rows: &Published| rows[TRADES].len() > 5 && !rows.of("otc", "A")[QUOTES].is_empty();
+    let mut forwarder = Live::start(&one, &(common.clone() + &brokers.section("forward = 'raw'")));
+    forwarder.wait_until("loaded", has_both);
+    let forwarded = forwarder.stop();
+    let (fifth_trade, quote) =
+        (forwarded[TRADES][4].int("recv_time"), forwarded.of("otc", "A")[QUOTES][0].int("recv_time"));
+    assert!(eventually(|| tickwell::os::system_time() > quote + SECOND / 5));
+
+    let keys = format!("{FOLLOW}start = 'earliest'\nmax_lag = '100ms'");
+    let mut follower = Live::start(&other, &(common + RECORD + &brokers.section(&keys)));
+    follower.wait_until("loaded", has_both);
+    let followed = follower.stop();
+    assert!(followed.of("otc", "A")[QUOTES][0].is("lagging"));
+    let to = jiff::Timestamp::from_nanosecond((fifth_trade + 1).into()).unwrap();
+    other.exits(0, &format!("replay recordings --to {to} --format csv --out out"));
+    assert!(other.read("out/cdm_trade_enriched.csv").lines().count() > 5);
 }

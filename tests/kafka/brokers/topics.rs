@@ -93,3 +93,31 @@ fn messages_that_have_expired_unread_are_counted() {
     assert_contains(rows.events("gap")[0].text("detail"), &["partition 0 has offsets 5 to 10, and no longer 2"]);
     assert_eq!(rows.events("trade_gap").len(), 1);
 }
+
+#[test]
+fn a_log_that_was_cut_short_is_reported_and_not_read_again() {
+    let (brokers, scratch) = (Brokers::with(&["in"]), Scratch::new());
+    brokers.write("in", &trades(1..3));
+    brokers.commit("g.desk", "in", 100);
+    let mut live = Live::start(&scratch, &(poll(TRADE_KEYS) + &brokers.section("group = 'g'")));
+    live.process.wait_for_log("has offsets 0 to 2, and no longer 100");
+    brokers.write("in", &trades(3..5));
+    live.wait_until("loaded", has_trade(4));
+    assert_eq!(ints(&live.stop()[TRADES], "trade_id"), [3, 4]);
+}
+
+#[test]
+fn a_pause_withdraws_a_quote_that_came_while_the_topic_had_an_error() {
+    let (brokers, scratch) = (Brokers::with(&["in"]), Scratch::new());
+    let mut live = Live::start(&scratch, &(poll(QUOTE_KEYS) + &brokers.section("group = 'g'\nstart = 'earliest'")));
+    let ends_with = |is_valid| move |rows: &Published| rows[QUOTES].last().is_some_and(|it| it.is("valid") == is_valid);
+    let write = brokers.writer("in");
+    write(&[message(0, 1, 5.0)]);
+    live.wait_until("quoted", ends_with(true));
+    brokers.0.topic_error("in", RDKafkaRespErr::RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE).unwrap();
+    live.wait_until("withdrawn", ends_with(false));
+    write(&[message(0, 2, 6.0)]);
+    live.wait_until("quoted again", ends_with(true));
+    scratch.exits(0, "pause desk --tables tables");
+    live.wait_until("withdrawn again", ends_with(false));
+}
