@@ -7,9 +7,8 @@ use crate::config::Config;
 use crate::market::GROUP_VENUE;
 use crate::research::batch::{self, Request};
 use crate::research::history::Inputs;
-use crate::research::import::HistoryFile;
 use crate::research::store::{Mode, Store};
-use crate::research::{Selection, import, ingest, labels};
+use crate::research::{Selection, ingest, labels};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -109,18 +108,15 @@ fn inputs(named: &[PathBuf], venue: Option<&str>, config: &Config, selection: &S
     if !named.is_empty() {
         return Inputs::open(named, venue, &config.imports);
     }
-    let mut inputs = Inputs::open(&import::files_of(&config.imports)?, venue, &config.imports)?;
-    if let Inputs::Files(files) = &mut inputs {
-        for (path, venue) in ingest::cached(config, selection)? {
-            files.extend(HistoryFile::recognise(&path, Some(&venue), &[])?);
-        }
-        if files.is_empty() {
-            return Err(wrong_call(
-                "there is no input: name files, or configure an [[import]] or an [ingest] start_date",
-            ));
-        }
+    let inputs = Inputs::configured(config, venue, selection)?;
+    if !matches!(&inputs, Inputs::Files(files) if files.is_empty()) {
+        Ok(inputs)
+    } else if selection.first_day.or(config.ingest.first_day).is_some() && ingest::instruments(config).next().is_some()
+    {
+        Err(wrong_call("the input has no data of these instruments: no file up to these dates has been downloaded"))
+    } else {
+        Err(wrong_call("there is no input: name files, or configure an [[import]] or an [ingest] start_date"))
     }
-    Ok(inputs)
 }
 
 /// It shows on a terminal only. Recordings do not say how much they hold, so for them it has no end.

@@ -77,7 +77,7 @@ enum Command {
     Build(build::Args),
     /// Download Binance's public history of the configured symbols
     Ingest(ingest::Args),
-    /// Write the store's views anew, after it has been moved or copied into
+    /// Write the store's views anew. After copying partitions in, delete its .columns.json first
     Views(views::Args),
     /// Show the raw input behind an event_id
     Frame(frame::Args),

@@ -6,6 +6,9 @@ pub struct SelectionArgs {
     /// Only these instruments, separated by commas
     #[arg(long, value_name = "S,...", value_delimiter = ',')]
     symbols: Vec<String>,
+    /// One more instrument, whose name may have a comma
+    #[arg(long, value_name = "S")]
+    symbol: Vec<String>,
     /// The first day, in UTC
     #[arg(long, value_name = "YYYY-MM-DD")]
     start_date: Option<Day>,
@@ -16,7 +19,8 @@ pub struct SelectionArgs {
 
 impl SelectionArgs {
     pub fn selection(self) -> anyhow::Result<Selection> {
-        let selection = Selection { symbols: self.symbols, first_day: self.start_date, last_day: self.end_date };
+        let symbols = [self.symbols, self.symbol].concat();
+        let selection = Selection { symbols, first_day: self.start_date, last_day: self.end_date };
         if selection.days().is_empty() { Err(wrong_call("--start-date is after --end-date")) } else { Ok(selection) }
     }
 }

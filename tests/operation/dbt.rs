@@ -1,4 +1,4 @@
-//! What `build` does without dbt. `tests/extras/dbt` runs the project.
+//! What `build` and `views` do without dbt. `tests/extras/dbt` runs the project.
 
 use std::fs;
 
@@ -26,6 +26,15 @@ fn a_store_that_is_missing_or_has_no_files_is_refused() {
     files.for_each(|file| fs::remove_file(file.unwrap()).unwrap());
     assert_contains(&scratch.exits(1, "build").stderr(), &["the store store has no rows"]);
     assert!(!scratch.path("other").exists() && !scratch.path("dbt").exists());
+}
+
+#[test]
+fn the_views_follow_a_store_that_has_moved() {
+    let scratch = with_history("");
+    fs::rename(scratch.path("store"), scratch.path("moved")).unwrap();
+    assert_contains(&scratch.exits(2, "views").stderr(), &["there is no store in"]);
+    scratch.exits(0, "views --store moved");
+    assert_contains(&scratch.read("moved/views.sql"), &["/moved';"]);
 }
 
 #[test]

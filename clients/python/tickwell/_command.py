@@ -121,4 +121,4 @@ def day(value: date | str | None) -> date | None:
 def selection(start: date | None, end: date | None, symbols: Iterable[str] = ()) -> list[str]:
     """As options."""
     dates = [f"--{name}-date={value}" for name, value in (("start", start), ("end", end)) if value]
-    return dates + [f"--symbols={symbol}" for symbol in symbols]
+    return dates + [f"--symbol={symbol}" for symbol in symbols]

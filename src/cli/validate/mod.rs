@@ -7,7 +7,7 @@ use super::{ConfigArg, SelectionArgs, wrong_call};
 use crate::config::{Config, Seating};
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("part").args(["symbols", "start_date", "end_date"]).multiple(true).requires("json")))]
+#[command(group(clap::ArgGroup::new("part").args(["symbols", "symbol", "start_date", "end_date"]).multiple(true).requires("json")))]
 pub struct Args {
     #[command(flatten)]
     config: ConfigArg,

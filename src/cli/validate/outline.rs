@@ -9,8 +9,7 @@ use crate::config::Config;
 use crate::config::labels::definition::TABLE as LABELS;
 use crate::market::InstrumentName;
 use crate::research::history::{History, Inputs, hash};
-use crate::research::import::{self, HistoryFile};
-use crate::research::{Selection, ingest, preload_polls};
+use crate::research::{Selection, import, ingest, preload_polls};
 
 pub fn of(mut config: Config, selection: &Selection, is_of_input: bool) -> anyhow::Result<Value> {
     let fingerprint = format!("{:016x}", fingerprint(&mut config)?);
@@ -66,12 +65,9 @@ fn configured(config: &Config) -> Vec<InstrumentName> {
 }
 
 fn in_input(config: &Config, selection: &Selection) -> anyhow::Result<Vec<InstrumentName>> {
-    let Inputs::Files(mut files) = Inputs::open(&import::files_of(&config.imports)?, None, &config.imports)? else {
+    let Inputs::Files(files) = Inputs::configured(config, None, selection)? else {
         return Err(wrong_call("only files of history can be split by instrument, not captures or recordings"));
     };
-    for (path, venue) in ingest::cached(config, selection)? {
-        files.extend(HistoryFile::recognise(&path, Some(&venue), &[])?);
-    }
     if files.is_empty() {
         return Ok(Vec::new());
     }

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 
 use super::import::{self, HistoryFile, Survey};
 use super::store::Series;
+use super::{Selection, ingest};
 use crate::config::{Config, ConfigError};
 use crate::market::{InstrumentName, Listing, MAX_INSTRUMENTS};
 use crate::recording;
@@ -71,6 +72,17 @@ impl Inputs {
             (Some(_), None) => Ok(Self::Captured(recording::Input::open(&captured)?)),
             (None, _) => Ok(Self::Files(files)),
         }
+    }
+
+    /// What `[[import]]` names, and the downloads that `selection` depends on.
+    pub fn configured(config: &Config, venue: Option<&str>, selection: &Selection) -> anyhow::Result<Self> {
+        let mut inputs = Self::open(&import::files_of(&config.imports)?, venue, &config.imports)?;
+        if let Self::Files(files) = &mut inputs {
+            for (path, venue) in ingest::cached(config, selection)? {
+                files.extend(HistoryFile::recognise(&path, Some(&venue), &[])?);
+            }
+        }
+        Ok(inputs)
     }
 }
 

@@ -17,8 +17,8 @@ def instance():
         yield instance
 
 
-def define(config, **options):
-    return definitions(config, binary=BINARY, retry_policy=dg.RetryPolicy(max_retries=2), **options)
+def define(config, binary=BINARY, **options):
+    return definitions(config, binary=binary, retry_policy=dg.RetryPolicy(max_retries=2), **options)
 
 
 def run(defs, instance, stage, day, last=None):
@@ -92,6 +92,20 @@ def test_gaps_and_a_late_listing_change_nothing(exchange, instance, tmp_path):
     assert_same(tmp_path / "daily/store", batch(exchange.configure(tmp_path / "one", days=days)))
 
 
+def test_the_first_days_may_have_no_files(exchange, instance, tmp_path):
+    exchange.publish(SYMBOLS, DAYS[2:])
+    defs = define(exchange.configure(tmp_path / "daily"))
+    for day in DAYS:
+        result = run(defs, instance, "all", day)
+        assert result.success, failure(result)
+    assert_same(tmp_path / "daily/store", batch(exchange.configure(tmp_path / "one")))
+
+
+def test_partitions_cannot_start_before_the_downloads(exchange, tmp_path):
+    with pytest.raises(Refused, match="move that back"):
+        define(exchange.configure(tmp_path, days=DAYS[2:]), start=DAYS[0])
+
+
 def test_a_backfill_is_one_run_of_each_stage(exchange, instance, tmp_path):
     exchange.publish(SYMBOLS, DAYS)
     defs = define(exchange.configure(tmp_path / "ranged"))
@@ -104,11 +118,15 @@ def test_a_backfill_is_one_run_of_each_stage(exchange, instance, tmp_path):
 def test_a_failed_stage_is_rerun_alone(exchange, instance, tmp_path):
     days = DAYS[:2]
     exchange.publish(SYMBOLS, days)
-    defs, store = define(exchange.configure(tmp_path / "daily", days=days)), tmp_path / "daily/store"
+    config, store = exchange.configure(tmp_path / "daily", days=days), tmp_path / "daily/store"
+    defs = define(config)
     assert run(defs, instance, "all", days[0]).success
+    # It appears only after the state stage, which looks at the features' partitions too.
     obstacle = store / f"cdm_time_bars_features/venue=binance-usdm/symbol=SOLUSDT/date={days[1]}"
-    obstacle.touch()
-    result = run(defs, instance, "all", days[1])
+    saboteur = tmp_path / "saboteur"
+    saboteur.write_text(f'#!/bin/sh\n[ "$2" != --stage=feature ] || touch "{obstacle}"\nexec "{BINARY}" "$@"\n')
+    saboteur.chmod(0o755)
+    result = run(define(config, binary=saboteur), instance, "all", days[1])
     step, message = failure(result)
     assert (step, retries(result)) == ("tickwell__features", 2) and "Not a directory" in message
     assert [len(done(instance, stage)) for stage in STAGES] == [2, 2, 1, 1]

@@ -66,6 +66,16 @@ def expected(exchange, config, tmp_path):
     return batch(configure(exchange, tmp_path / "one"))
 
 
+@pytest.mark.parametrize("gather", [False, True])
+def test_symbols_stay_whole(tmp_path, gather):
+    config, names = tmp_path / "tickwell.toml", ["--x 'y'", "A", "A,B", "B"]
+    config.write_text('[[import]]\nfiles = "*.csv"\n')
+    for name in names:
+        (tmp_path / f"{name}.csv").write_text("time,price,size\n2024-10-18T09:10:00Z,5,1\n")
+    assert backfill(config, store=tmp_path / "spread", gather=gather, binary=BINARY) == [f"file:{it}" for it in names]
+    assert_same(tmp_path / "spread", batch(config))
+
+
 def until(find):
     deadline = time.monotonic() + 120
     while not (found := find()):

@@ -42,6 +42,9 @@ def definitions(
     first, last = day(start) or outline.start, day(end) or outline.end
     if first is None:
         raise Refused("say where the partitions start, with `start` or with `start_date` under [ingest]")
+    # `batch` reads no download before `start_date` but those of its own days, so such a day would start cold.
+    if outline.start and first < outline.start and any(tied.downloads for tied in outline.sets):
+        raise Refused(f"`start` is before `start_date` under [ingest], {outline.start}: move that back to {first}")
     if last and last < first:
         raise Refused(f"the start date, {first}, is after the end date, {last}")
     days = dg.DailyPartitionsDefinition(
