@@ -83,8 +83,9 @@ impl<'a> Section<'a> {
     pub fn finish(self) {
         let mut known = self.known.into_inner();
         known.dedup();
-        for key in self.table.keys().filter(|key| !known.iter().any(|known| known == key.get_ref())) {
-            let known: Vec<_> = known.iter().map(String::as_str).collect();
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
+        let asked: foldhash::HashSet<_> = known.iter().copied().collect();
+        for key in self.table.keys().filter(|key| !asked.contains(key.get_ref().as_ref())) {
             self.problems.error(key.span(), unknown("key", key.get_ref(), &known));
         }
     }
