@@ -1,3 +1,5 @@
+//! Numbers as people write them: with decimal commas, marks between thousands and exponents.
+
 use std::io::Write;
 
 use super::shown;

@@ -7,8 +7,22 @@ use crate::market::Decimal;
 
 pub const MAX_LINE_BYTES: usize = 64 << 10;
 
+/// How far down the header is looked for.
+pub const MAX_LINES_ABOVE: usize = 100;
+
 /// A comma comes last, as it may also be a decimal mark.
 pub const DELIMITERS: [u8; 4] = *b"\t;|,";
+
+/// Of the first line, with its end.
+pub fn line_length(text: &[u8]) -> usize {
+    memchr::memchr2(b'\n', b'\r', text)
+        .map_or(text.len(), |end| end + 1 + usize::from(text[end..].starts_with(b"\r\n")))
+}
+
+/// Up to the last column that has a name.
+pub fn named_width(names: &[String]) -> usize {
+    names.iter().rposition(|name| !name.is_empty()).map_or(names.len(), |last| last + 1)
+}
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -39,6 +53,11 @@ impl<'a> Row<'a> {
 
     pub fn is_blank(self) -> bool {
         self.cells().all(<[u8]>::is_empty)
+    }
+
+    /// Whether it has at least `least` cells, and nothing beyond `width`.
+    pub fn fits(self, least: usize, width: usize) -> bool {
+        self.width() >= least && self.cells().skip(width).all(<[u8]>::is_empty)
     }
 
     pub fn spells(self, names: &[String]) -> bool {

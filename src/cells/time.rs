@@ -1,3 +1,5 @@
+//! Times as files and replies give them: counts since the epoch, or dates.
+
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::fmt::strtime;

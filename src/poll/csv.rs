@@ -2,9 +2,7 @@
 
 use super::Fault;
 use super::mapping::{Cell, Field, Visit};
-use crate::cells::{DELIMITERS, Unquoted};
-
-const MAX_LINES_ABOVE: usize = 100;
+use crate::cells::{DELIMITERS, MAX_LINES_ABOVE, Unquoted, line_length, named_width};
 
 pub struct Table<'a> {
     /// What follows the header.
@@ -51,8 +49,7 @@ impl<'a> Table<'a> {
                     return Ok(Self { text: &rest[length..], header_line, delimiter, names, columns });
                 }
             }
-            let end = memchr::memchr2(b'\n', b'\r', rest).map_or(rest.len(), |end| end + 1);
-            rest = &rest[end + usize::from(rest[end.saturating_sub(1)..].starts_with(b"\r\n"))..];
+            rest = &rest[line_length(rest)..];
         }
         let (_, name, names) = nearest;
         Err(Fault::refused(format!("there is no header with a column `{name}`")).quoting(names))
@@ -61,7 +58,7 @@ impl<'a> Table<'a> {
     /// Up to `most` rows.
     pub fn visit(&self, most: usize, visit: Visit) -> Result<(), Fault> {
         let (mut rest, mut line, mut unquoted) = (self.text, self.header_line + 1, Unquoted::default());
-        let named = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let named = named_width(&self.names);
         for _ in 0..most {
             let at_line = move |fault: Fault| fault.at(format_args!("line {line}"));
             let read = unquoted.read(rest, self.delimiter, true).map_err(|cause| at_line(Fault::refused(cause)))?;
@@ -73,7 +70,7 @@ impl<'a> Table<'a> {
             if row.is_blank() || (row.width() >= named && row.spells(&self.names)) {
                 continue;
             }
-            if row.width() < named || row.cells().skip(width).any(|cell| !cell.is_empty()) {
+            if !row.fits(named, width) {
                 let reason = format!("the table has {width} columns, and this row has {}", row.width());
                 return Err(at_line(Fault::refused(reason)));
             }

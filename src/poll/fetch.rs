@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tungstenite::http::{Response, StatusCode};
 
-use super::template::Values;
+use super::template::Placeholders;
 use super::{Endpoint, Fault, MAX_REPLY_BYTES, Poll};
 use crate::market::SECOND;
 use crate::net::{Client, retry_after};
@@ -41,7 +41,7 @@ pub fn from_server(
     poll: &Poll,
     endpoint: &Endpoint,
     server: &dyn Server,
-    values: &Values,
+    values: &Placeholders,
 ) -> Result<Option<Content>, Fault> {
     let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.header(values))).collect();
     let response = server.get(&endpoint.url.url(values), headers, Duration::from_nanos(poll.timeout as u64));

@@ -9,7 +9,7 @@ use super::late::Seen;
 use super::mapping::{Format, Record, Reply, Target};
 use super::pieces::{Cutter, Piece};
 use super::secrets::Secrets;
-use super::template::Values;
+use super::template::Placeholders;
 use super::{Fault, Member, Poll, Source, fresh};
 use crate::market::{EventKind, MINUTE, Watermark};
 
@@ -104,7 +104,7 @@ impl Load {
     }
 
     pub(super) fn fetch(&self, server: Option<&dyn Server>, secrets: &Secrets) -> Result<Option<Content>, Fault> {
-        let values = Values { symbol: &self.members()[0].spelling, since: self.since(), secrets };
+        let values = Placeholders { symbol: &self.members()[0].spelling, since: self.since(), secrets };
         match (&self.poll.source, server) {
             (Source::Http(endpoint), Some(server)) => fetch::from_server(&self.poll, endpoint, server, &values),
             (Source::Http(_), None) => Err(Fault::failed("only `run` polls a server")),

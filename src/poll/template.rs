@@ -36,7 +36,7 @@ enum Part {
 }
 
 /// What the placeholders stand for.
-pub(super) struct Values<'a> {
+pub(super) struct Placeholders<'a> {
     pub symbol: &'a str,
     pub since: i64,
     pub secrets: &'a Secrets,
@@ -95,21 +95,21 @@ impl Template {
         self.0.iter().map(|part| if let Part::Text(text) = part { text } else { stand_in }).collect()
     }
 
-    pub(super) fn url(&self, values: &Values) -> String {
+    pub(super) fn url(&self, values: &Placeholders) -> String {
         self.render(values, |part| !matches!(part, Part::Plain(_)))
     }
 
     /// A server takes a secret in a header as it is. It has no control characters.
-    pub(super) fn header(&self, values: &Values) -> String {
+    pub(super) fn header(&self, values: &Placeholders) -> String {
         self.render(values, |part| !matches!(part, Part::Plain(_) | Part::Secret(_)))
     }
 
     /// The configuration has made sure that no symbol leads to another folder.
-    pub(super) fn path(&self, values: &Values) -> String {
+    pub(super) fn path(&self, values: &Placeholders) -> String {
         self.render(values, |_| false)
     }
 
-    fn render(&self, values: &Values, is_encoded: impl Fn(&Part) -> bool) -> String {
+    fn render(&self, values: &Placeholders, is_encoded: impl Fn(&Part) -> bool) -> String {
         let render = |part: &Part| {
             let value = match part {
                 Part::Text(text) => return text.clone(),

@@ -276,7 +276,7 @@ impl Turn<'_> {
         }
     }
 
-    pub fn with_each(&mut self, mut work: impl FnMut(&mut Instrument, &mut Emit)) {
+    fn with_each(&mut self, mut work: impl FnMut(&mut Instrument, &mut Emit)) {
         for slot in 0..self.instruments.len() {
             if self.instruments[slot].venue == Some(self.venue) {
                 self.with(slot as Slot, &mut work);

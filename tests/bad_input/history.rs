@@ -9,7 +9,7 @@ use crate::limits::{MIB, PAGE, capped};
 use crate::support::assert_contains;
 use crate::support::parquet::file_with;
 use crate::support::process::Scratch;
-use crate::targets::{gzip, zip};
+use crate::targets::history::{gzip, zip};
 
 const TRADE: &str = "time,price,size\n1710511509,1,1\n";
 const COLUMNS: [(&str, &str); 4] = [
@@ -36,7 +36,8 @@ fn assert_refused(bytes: impl AsRef<[u8]>, refusal: &str) {
 #[test]
 fn a_packed_file_of_nearly_nothing() {
     assert_contains(PAGE, &["500 times its size, and 16 MiB"]);
-    let (refusal, blank_row) = ("unpacks to more than 500 times its size", " ".repeat(60_000) + "\n");
+    let (refusal, blank_row) =
+        ("unpacks to more than 500 times its size; if that is right, unpack it", " ".repeat(60_000) + "\n");
     let blank = |bytes: usize| blank_row.repeat(bytes / blank_row.len());
     let start = zstd::encode_all(TRADE.as_bytes(), 1).unwrap();
     let more = zstd::encode_all(blank(8 * MIB).as_bytes(), 1).unwrap();
@@ -45,6 +46,12 @@ fn a_packed_file_of_nearly_nothing() {
     assert_refused([start, more.repeat(10_000)].concat(), refusal);
     assert_refused([gzip(TRADE.as_bytes()), gzip(blank(8 * MIB).as_bytes()).repeat(1000)].concat(), refusal);
     assert_refused(zip((TRADE.to_owned() + &blank(64 * MIB)).as_bytes()), refusal);
+}
+
+#[test]
+fn rows_of_parquet_that_take_no_bytes() {
+    let few_pages = WriterProperties::builder().set_data_page_row_count_limit(usize::MAX);
+    assert_refused(file_with(&COLUMNS, &[6_000_000], few_pages.build()), "unpacks to more than 500 times");
 }
 
 #[test]

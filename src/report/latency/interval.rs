@@ -96,11 +96,11 @@ impl Default for Latencies {
     }
 }
 
-pub fn empty_histogram() -> Histogram {
+fn empty_histogram() -> Histogram {
     Histogram::new(SIGNIFICANT_DIGITS).expect("two digits are allowed")
 }
 
-pub fn add_histogram(sum: &mut Histogram, other: &Histogram) {
+fn add_histogram(sum: &mut Histogram, other: &Histogram) {
     sum.add(other).expect("histograms grow as needed, and those from files have been checked");
 }
 

@@ -20,12 +20,15 @@ const FREE_BYTES: u64 = 16 << 20;
 
 pub fn check_unpacked(packed: u64, unpacked: u64) -> io::Result<()> {
     if unpacked > FREE_BYTES + MAX_GROWTH * packed {
-        return Err(io::Error::other(format!("the file unpacks to more than {MAX_GROWTH} times its size")));
+        return Err(io::Error::other(format!(
+            "the file unpacks to more than {MAX_GROWTH} times its size; if that is right, unpack it, or if it is \
+             Parquet, export it as plain CSV"
+        )));
     }
     Ok(())
 }
 
-/// How much has been read, and how much there is.
+/// How much has been read, and how much there is. Each reading needs its own, as the limit on growth goes by it.
 #[derive(Clone, Default)]
 pub struct Progress(Arc<[AtomicU64; 2]>);
 
@@ -38,9 +41,12 @@ impl Progress {
         self.0[0].fetch_add(done as u64, Ordering::Relaxed);
     }
 
+    fn done(&self) -> u64 {
+        self.0[0].load(Ordering::Relaxed)
+    }
+
     pub fn share(&self) -> f64 {
-        let [done, total] = self.0.each_ref().map(|count| count.load(Ordering::Relaxed));
-        (done as f64 / total.max(1) as f64).min(1.0)
+        (self.done() as f64 / self.0[1].load(Ordering::Relaxed).max(1) as f64).min(1.0)
     }
 }
 
@@ -112,7 +118,7 @@ impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer).map_err(damaged)?;
         self.count += count as u64;
-        check_unpacked(self.packed.0[0].load(Ordering::Relaxed), self.count).map(|()| count)
+        check_unpacked(self.packed.done(), self.count).map(|()| count)
     }
 }
 

@@ -4,10 +4,9 @@ use anyhow::{anyhow, bail, ensure};
 
 use super::binance;
 use super::layout::Layout;
-use crate::cells::{DELIMITERS, MAX_LINE_BYTES, Unquoted};
+use crate::cells::{DELIMITERS, MAX_LINE_BYTES, MAX_LINES_ABOVE, Unquoted, line_length};
 use crate::research::import::{Column, Reading};
 
-const MAX_LINES_ABOVE: usize = 100;
 const MAX_COLUMNS: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
@@ -18,14 +17,14 @@ pub struct Header {
     pub lines: u64,
 }
 
-pub struct Found {
+pub struct Heading {
     pub header: Header,
     pub names: Vec<String>,
     pub first_row: Vec<String>,
 }
 
 /// The header is the first line whose names make a table. Lines above it are titles, unless they look like data.
-pub fn find(head: &[u8], reading: &Reading, binance: Option<&binance::Name>) -> anyhow::Result<Found> {
+pub fn find(head: &[u8], reading: &Reading, binance: Option<&binance::Name>) -> anyhow::Result<Heading> {
     ensure!(!head.trim_ascii().is_empty(), "the file is empty");
     ensure!(!head[..head.len().min(1024)].contains(&0), "this is not text, Parquet or DBN, nor a capture");
     let is_numbered = reading.columns.iter().any(|(_, column)| matches!(column, Column::At(_)));
@@ -41,7 +40,7 @@ pub fn find(head: &[u8], reading: &Reading, binance: Option<&binance::Name>) -> 
                 let numbered = || (1..=width).map(|number| format!("column {number}")).collect();
                 if let Some(given) = binance.and_then(|it| it.columns(&names)).or(is_numbered.then(numbered)) {
                     let header = Header { delimiter, bytes: at, lines: line };
-                    return Ok(Found { header, names: given, first_row: names });
+                    return Ok(Heading { header, names: given, first_row: names });
                 }
                 rows_above.push((line, delimiter, width));
                 continue;
@@ -54,7 +53,11 @@ pub fn find(head: &[u8], reading: &Reading, binance: Option<&binance::Name>) -> 
                         bail!("line {} looks like a row, but stands above the header on line {}", above + 1, line + 1);
                     }
                     let header = Header { delimiter, bytes: at + length, lines: line + 1 };
-                    return Ok(Found { header, names, first_row: cells(next_line(&head[header.bytes..]), delimiter) });
+                    return Ok(Heading {
+                        header,
+                        names,
+                        first_row: cells(next_line(&head[header.bytes..]), delimiter),
+                    });
                 }
                 Err(cause) => {
                     let named = names.iter().filter(|name| !name.is_empty()).count();
@@ -71,12 +74,6 @@ pub fn find(head: &[u8], reading: &Reading, binance: Option<&binance::Name>) -> 
         _ if rows_above.is_empty() => anyhow!("this is not a capture, nor a table of trades or quotes"),
         _ => anyhow!("there is no header; number the `columns` in an [[import]], as in columns = {{ time = 1, ... }}"),
     })
-}
-
-/// With its end.
-fn line_length(text: &[u8]) -> usize {
-    memchr::memchr2(b'\n', b'\r', text)
-        .map_or(text.len(), |end| end + 1 + usize::from(text[end..].starts_with(b"\r\n")))
 }
 
 fn next_line(text: &[u8]) -> &[u8] {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use anyhow::bail;
 
 use super::header::Header;
-use crate::cells::{MAX_LINE_BYTES, Row, Unquoted};
+use crate::cells::{MAX_LINE_BYTES, Row, Unquoted, named_width};
 use crate::json::{BLOCK_BYTES, CellScanner};
 use crate::research::import::source::Bytes;
 
@@ -57,7 +57,7 @@ impl Lines {
     pub fn start_table(&mut self, header: Header, names: &[String]) -> io::Result<()> {
         self.refill()?;
         (self.at, self.line, self.delimiter) = (header.bytes.min(self.end), header.lines, header.delimiter);
-        self.least_width = names.iter().rposition(|name| !name.is_empty()).map_or(names.len(), |last| last + 1);
+        self.least_width = named_width(names);
         self.starts = vec![0; names.len() + 1].into();
         Ok(())
     }
@@ -116,7 +116,7 @@ impl Lines {
             if row.is_blank() {
                 continue;
             }
-            if row.width() < self.least_width || row.cells().skip(width).any(|cell| !cell.is_empty()) {
+            if !row.fits(self.least_width, width) {
                 let is_last = self.is_exhausted && self.at == self.end && row.width() < width;
                 let hint = if is_last { "; the file may be cut off" } else { "" };
                 bail!("the table has {width} columns, and this row has {}{hint}", row.width());

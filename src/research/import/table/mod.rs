@@ -6,7 +6,6 @@ mod layout;
 mod lines;
 mod mapper;
 mod parquet;
-mod parquet_guard;
 mod plain;
 mod stencil;
 mod tardis;
