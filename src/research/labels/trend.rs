@@ -6,32 +6,28 @@ const MAX_T_VALUE: f64 = 1e6;
 /// Smaller squares of t-values, and smaller relative differences between them, are rounding.
 const NOISE: f64 = 1e-9;
 
-/// A least-squares line through evenly spaced values. Each new value corrects it by the error of its forecast, so no
-/// large sums are subtracted from each other.
+/// A least-squares line through evenly spaced values. Each new value adds the error of its forecast to the squared
+/// errors, so those are never a difference of large sums. Each field waits for only one addition from step to step.
 #[derive(Default)]
 struct Line {
     count: f64,
-    mean: f64,
-    slope: f64,
+    sum: f64,
+    /// Twice the sum of each value times its distance from the middle. It has the slope's sign.
+    tilt: f64,
     squared_errors: f64,
 }
 
 impl Line {
-    fn add(&mut self, value: f64) {
-        let n = self.count;
-        let error = value - self.mean - self.slope * (n + 1.0) / 2.0;
-        let share = error / ((n + 1.0) * (n + 2.0));
-        self.squared_errors += error * share * n * (n - 1.0);
-        self.slope += 6.0 * share;
-        self.mean += (value - self.mean) / (n + 1.0);
-        self.count += 1.0;
-    }
-
-    /// NaN for constant values.
-    fn squared_t_value(&self) -> f64 {
-        let n = self.count;
-        let squared = self.slope * self.slope * n * (n * n - 1.0) * (n - 2.0) / (12.0 * self.squared_errors);
-        squared.clamp(0.0, MAX_T_VALUE * MAX_T_VALUE)
+    /// Gives the square of the slope's t-value as a fraction, which is 0 / 0 for constant values.
+    #[inline(always)]
+    fn add(&mut self, value: f64) -> (f64, f64) {
+        let n = self.count + 1.0;
+        let (rise, freedom, cube) = (self.count * value - self.sum, n - 2.0, n * (n * n - 1.0));
+        let scaled_error = freedom * rise - 3.0 * self.tilt;
+        // Two values have no error.
+        self.squared_errors += scaled_error * scaled_error / (cube * freedom + f64::MIN_POSITIVE);
+        (self.count, self.sum, self.tilt) = (n, self.sum + value, self.tilt + rise);
+        (3.0 * self.tilt * self.tilt * freedom, cube * self.squared_errors)
     }
 }
 
@@ -42,10 +38,13 @@ pub fn largest_t_value(first: f64, later: impl Iterator<Item = f64>, min_bars: u
     let mut line = Line { count: 1.0, ..Line::default() };
     let (mut to_beat, mut best) = (NOISE, 0.0_f64);
     for (price, bars) in later.zip(1..) {
-        line.add(price - first);
-        let squared = line.squared_t_value();
-        if bars >= min_bars && squared > to_beat {
-            (to_beat, best) = (squared * (1.0 + NOISE), squared.copysign(line.slope));
+        let (above, below) = line.add(price - first);
+        if above > to_beat * below && bars >= min_bars {
+            let squared = above / below;
+            if squared >= MAX_T_VALUE * MAX_T_VALUE {
+                return MAX_T_VALUE.copysign(line.tilt);
+            }
+            (to_beat, best) = (squared * (1.0 + NOISE), squared.copysign(line.tilt));
         }
     }
     best.abs().sqrt().copysign(best)
