@@ -72,8 +72,8 @@ def history(
         rows = rows.filter(pl.col("revision") == 0, ~pl.col("retracted"))
     elif key and revisions == "final":
         # Revision 0 begins anew, as bars that are not on the clock can share their key.
-        is_last = pl.col("revision").shift(-1, fill_value=0).over(*_PARTITION, key) == 0
-        rows = rows.filter(is_last & ~pl.col("retracted")).sort(*_PARTITION, key, maintain_order=True)
+        is_last = (pl.col("revision").shift(-1, fill_value=0) == 0) | pl.col(key).shift(-1).ne_missing(pl.col(key))
+        rows = rows.sort(*_PARTITION, key, maintain_order=True).filter(is_last.over(*_PARTITION) & ~pl.col("retracted"))
     if start_ns is not None:
         rows = rows.filter(pl.col("event_time") >= pl.lit(start_ns, pl.Int64).cast(pl.Datetime("ns", "UTC")))
     if end_ns is not None:
