@@ -24,6 +24,7 @@ formula = "diff(close, 10)"
 tables = ["cdm_time_bars", "cdm_tick_bars", "cdm_time_bars_features"]
 """
 
+UNIVERSE = [f"file:{symbol}" for symbol in market.symbols(10)]
 LABELS = [
     ("fixed_horizon_return", "time", "horizon = 100"),
     ("fixed_horizon_return", "time", 'horizon = "1d"'),
@@ -33,8 +34,8 @@ LABELS = [
     ("meta_label", "time", 'horizon = 100\nside = "momentum"\nprofit = 0.0001\nstop = 0.0001'),
     ("trend_scanning", "time", "horizon = 20"),
     ("trend_scanning", "time", "horizon = 1000"),
-    ("quantile_label", "time", "horizon = 100"),
-    ("quantile_label", "tick", "horizon = 100"),
+    ("quantile_label", "time", f"horizon = 100\nuniverse = {UNIVERSE}"),
+    ("quantile_label", "tick", f"horizon = 100\nuniverse = {UNIVERSE}"),
 ]
 
 
