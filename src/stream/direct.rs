@@ -1,5 +1,5 @@
 //! The usual row of a time window, added to its pane straight from the message. It gives the very bits that a
-//! projection and a summary would, in half the time.
+//! projection and a summary would, without their copies.
 
 use std::mem::offset_of;
 use std::num::NonZeroU32;

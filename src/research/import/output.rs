@@ -197,7 +197,7 @@ impl Output {
     }
 }
 
-/// The buffer comes back from the core that read it. Asking for its lines early halves the time of a plain row.
+/// The buffer comes back from the core that read it. Its lines are asked for early, or each row would wait for them.
 #[inline(always)]
 fn append(records: &mut Vec<Record>, record: Record) {
     prefetch_to_write(records.as_ptr().wrapping_add(records.len() + 16));

@@ -1,4 +1,4 @@
-//! The sums of a run of trades in 64 bits, for as long as that is exact. It is several times as fast as a tally.
+//! The sums of a run of trades in 64 bits, for as long as that is exact. That is cheaper than a tally's 128.
 
 use super::Tally;
 use crate::market::{Amount, Decimal, POWERS_OF_TEN, Trade, nearest_f64};

@@ -1,4 +1,4 @@
-//! Rows exactly as Binance spells them, which takes a quarter of the work of reading any table. Whatever else stands in
+//! Rows exactly as Binance spells them, which takes far less work than reading just any table. Whatever else stands in
 //! such a file is left to the mapper, which also says what is wrong with it.
 
 use super::layout::Layout;
