@@ -101,9 +101,11 @@ impl Instruments {
     pub fn of(&mut self, venue: Option<&[u8]>, symbol: Option<&[u8]>) -> anyhow::Result<Option<Instrument>> {
         let is_last = match (venue, symbol) {
             (None, None) => !self.key.is_empty(),
-            _ => {
-                let rest = self.key.strip_prefix(venue.unwrap_or_default()).and_then(|rest| rest.strip_prefix(&[0]));
-                rest == Some(symbol.unwrap_or_default())
+            // No empty slice stands in for a missing cell: `memcmp` is very slow on its dangling pointer with AVX-512.
+            (None, Some(symbol)) => self.key.strip_prefix(&[0]) == Some(symbol),
+            (Some(venue), None) => self.key.strip_suffix(&[0]) == Some(venue),
+            (Some(venue), Some(symbol)) => {
+                self.key.strip_prefix(venue).and_then(|rest| rest.strip_prefix(&[0])) == Some(symbol)
             }
         };
         if !is_last {
