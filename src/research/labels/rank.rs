@@ -7,6 +7,8 @@ use super::outcome::{Decided, Null, Outcome, ROUNDING};
 use super::window::Window;
 use crate::research::Day;
 
+const ENTRANTS_A_TASK: usize = 4096;
+
 /// An instrument of the universe that has bars.
 pub struct Rival<'a, 'b> {
     pub window: &'a mut Window<'b>,
@@ -39,9 +41,12 @@ pub fn rank(rivals: &mut [Rival], universe: usize, day: Day, rule: &Rule, rankin
     // Time bars share their periods, and so the work.
     entrants.par_sort_unstable_by_key(|entrant| entrant.period);
     let least = ranking.min_instruments.unwrap_or(universe);
-    let ranks = entrants.par_chunk_by(|one, other| one.period == other.period).flat_map_iter(|entrants| {
-        let field = Field::new(rivals, entrants[0].period, rule.max_gap);
-        entrants.iter().map(move |entrant| field.rank(entrant, least, ranking.quantiles))
+    let ranks = entrants.par_chunks(ENTRANTS_A_TASK).flat_map_iter(|entrants| {
+        let (mut field, rivals) = (Field::new(rivals.len()), &*rivals);
+        entrants.iter().map(move |entrant| {
+            field.move_to(entrant.period, rivals, rule.max_gap);
+            field.rank(entrant, least, ranking.quantiles)
+        })
     });
     for (rank, entrant) in ranks.collect::<Vec<_>>().into_iter().zip(&entrants) {
         rivals[entrant.rival].outcomes[entrant.row] = rank;
@@ -50,7 +55,11 @@ pub fn rank(rivals: &mut [Rival], universe: usize, day: Day, rule: &Rule, rankin
 }
 
 /// The returns of one period, each from the last close at its start to the last at its end.
+#[derive(Default)]
 struct Field {
+    period: Option<(i64, i64)>,
+    /// By rival: how many of its bars have closed at the period's start, and at its end.
+    closed: Vec<(usize, usize)>,
     by_rival: Vec<Option<f64>>,
     sorted: Vec<f64>,
     /// The two latest times at which a return was known, each with its rival.
@@ -58,18 +67,29 @@ struct Field {
 }
 
 impl Field {
-    fn new(rivals: &[Rival], (start, end): (i64, i64), max_gap: i64) -> Self {
-        let mut latest = [(0, 0); 2];
+    fn new(rivals: usize) -> Self {
+        Self { closed: vec![(0, 0); rivals], ..Self::default() }
+    }
+
+    fn move_to(&mut self, (start, end): (i64, i64), rivals: &[Rival], max_gap: i64) {
+        if self.period.replace((start, end)) == Some((start, end)) {
+            return;
+        }
+        let Self { closed, by_rival, sorted, latest, .. } = self;
+        *latest = [(0, 0); 2];
         let gain = |(rival, Rival { window, .. }): (usize, &Rival)| {
-            let path = window.path_until(window.last_at(start)?, end, max_gap).ok()?;
-            latest[0] = latest[0].max((window.known_time(path.entry, path.witness), rival));
-            latest.sort_unstable();
+            let (at_start, at_end) = &mut closed[rival];
+            (*at_start, *at_end) = (window.closed_at(start, *at_start), window.closed_at(end, *at_end));
+            let path = window.path_until(at_start.checked_sub(1)?, *at_end - 1, end, max_gap).ok()?;
+            let known = (window.known_time(path.entry, path.witness), rival);
+            *latest = [latest[0].max(known.min(latest[1])), latest[1].max(known)];
             Some(window.return_over(path))
         };
-        let by_rival: Vec<_> = rivals.iter().enumerate().map(gain).collect();
-        let mut sorted: Vec<_> = by_rival.iter().flatten().copied().collect();
+        by_rival.clear();
+        by_rival.extend(rivals.iter().enumerate().map(gain));
+        sorted.clear();
+        sorted.extend(by_rival.iter().flatten());
         sorted.sort_unstable_by(f64::total_cmp);
-        Self { by_rival, sorted, latest }
     }
 
     fn rank(&self, entrant: &Entrant, least: usize, quantiles: Option<usize>) -> Outcome {

@@ -121,7 +121,11 @@ impl<'a> Window<'a> {
 
     pub fn path(&self, entry: usize, rule: &Rule) -> Result<Path, Null> {
         match rule.horizon {
-            Horizon::Duration(time) => self.path_until(entry, self.bars[entry].close_time + time, rule.max_gap),
+            Horizon::Duration(time) => {
+                let end_time = self.bars[entry].close_time + time;
+                let closed = self.bars.partition_point(|bar| bar.close_time <= end_time);
+                self.path_until(entry, closed - 1, end_time, rule.max_gap)
+            }
             Horizon::Bars(bars) => {
                 let last = entry + bars;
                 let end_time = self.bars.get(last).ok_or(Null::PastData)?.close_time;
@@ -130,13 +134,21 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// The last bar to have closed at `time`.
-    pub fn last_at(&self, time: i64) -> Option<usize> {
-        self.bars.partition_point(|bar| bar.close_time <= time).checked_sub(1)
+    /// How many bars have closed at `time`. The search widens from `guess`, so a good one makes it short.
+    pub fn closed_at(&self, time: i64, guess: usize) -> usize {
+        let has_closed = |bar: &FinalBar| bar.close_time <= time;
+        let (mut low, mut high, mut step) = (guess, guess, 1);
+        while low > 0 && !has_closed(&self.bars[low - 1]) {
+            (low, high, step) = (low.saturating_sub(step), low - 1, 2 * step);
+        }
+        while self.bars.get(high).is_some_and(has_closed) {
+            (low, high, step) = (high + 1, self.bars.len().min(high + step), 2 * step);
+        }
+        low + self.bars[low..high].partition_point(has_closed)
     }
 
-    pub fn path_until(&self, entry: usize, end_time: i64, max_gap: i64) -> Result<Path, Null> {
-        let last = self.last_at(end_time).unwrap_or(entry);
+    /// `last` is the last bar to have closed at `end_time`.
+    pub fn path_until(&self, entry: usize, last: usize, end_time: i64, max_gap: i64) -> Result<Path, Null> {
         // Several bars of another clock can close at the same time.
         let witness = last + usize::from(!self.stored.is_timed || self.bars[last].close_time < end_time);
         let next = self.bars.get(witness).ok_or(Null::PastData)?;
