@@ -75,7 +75,7 @@ pub fn batch_bars(_: Option<&Path>) -> anyhow::Result<Vec<Comparison>> {
             .inspect(|(seconds, peak)| println!("tickwell {seconds:.2} s, {peak:.0} MiB"))
             .map(|it| it.0)
     };
-    let [ours_ns, peer_ns] = alternate(3, ours, faster_peer)?.map(|seconds| seconds * 1e9 / ROWS as f64);
+    let [ours_ns, peer_ns] = alternate(7, ours, faster_peer)?.map(|seconds| seconds * 1e9 / ROWS as f64);
     let (seconds, peak) = site.batch(DEFAULTS)?;
     println!("the default configuration, every table: {seconds:.2} s, {peak:.0} MiB");
     Ok(vec![Comparison {

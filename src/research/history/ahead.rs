@@ -4,8 +4,8 @@ use std::sync::mpsc;
 
 use crate::research::import::{Chunk, Reader};
 
-/// How many chunks may wait. Enough that neither side has to be woken for each.
-const AHEAD: usize = 8;
+/// How many chunks may wait. Enough that the reading goes on while the core's thread has to give way to the encoders.
+const AHEAD: usize = 16;
 
 pub struct ReadAhead {
     full: mpsc::Receiver<(anyhow::Result<bool>, Chunk, f64)>,
