@@ -104,6 +104,16 @@ fn the_windows_around_missed_rows_are_incomplete() {
     assert!(told(&script["s"]).starts_with("0..1000=1? 3000..4000=4? 4000..5000=10 "), "{}", told(&script["s"]));
 }
 
+#[test]
+fn a_window_of_a_missed_row_is_incomplete_though_earlier_rows_were_kept() {
+    let mut script = warmed_up(&(sums(SECONDS, "") + "[tables]\nrows = 64"));
+    script.input(Kind::Stream, "pause s");
+    trade(&mut script, &[(2050, 2050, 1000)]);
+    trade(&mut script, &(0..64).map(|step| (2100 + step * 50, 500 + step * 50, 1)).collect::<Vec<_>>());
+    script.input(Kind::Stream, "resume s").tick(20_000);
+    assert_eq!(told(&script["s"]), "0..1000=10? 1000..2000=20? 2000..3000=20? 3000..4000=14");
+}
+
 /// A core that takes a script's inputs piece by piece, with changes of plan between.
 struct Run {
     script: Script,

@@ -25,9 +25,15 @@ pub struct Backlog {
     pub rows: u64,
     /// Something is missing before the first entry: this many rows, as far as is known.
     pub missed: Option<u64>,
+    /// The highest `event_time` of the rows that have gone. Those that remain can be earlier.
+    #[serde(default)]
+    pub missed_until: i64,
 }
 
 const ROW: u64 = 0;
+
+/// Its place in an entry.
+const EVENT_TIME: usize = 1 + std::mem::offset_of!(Header, event_time) / 8;
 
 /// It has room for as many notes as rows.
 const ENTRIES_A_ROW: usize = 2;
@@ -41,6 +47,7 @@ impl Backlog {
             width,
             rows: 0,
             missed: None,
+            missed_until: 0,
         }
     }
 
@@ -56,6 +63,9 @@ impl Backlog {
         let most_rows = query.retained_rows - usize::from(matches!(item, Item::Row(_)));
         while self.rows > most_rows as u64 || self.words.len() >= ENTRIES_A_ROW * query.retained_rows * self.width {
             let rows = u64::from(self.words[0] == ROW);
+            if rows == 1 {
+                self.missed_until = self.missed_until.max(self.words[EVENT_TIME] as i64);
+            }
             self.words.drain(..self.width);
             self.rows -= rows;
             self.miss(rows);

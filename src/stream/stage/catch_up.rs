@@ -68,8 +68,10 @@ impl Streams {
             let detail =
                 format_args!("has missed {count} rows, which are no longer retained or waited for an earlier query");
             self.with(pass, 0, |flow| flow.report(stream, EventKind::Gap, rows, detail));
+            // One break ends with the latest of the missed rows, and another with the next row.
+            let notes = [Note::Restarted, Note::Seen(self.runners[stream].backlog.missed_until), Note::Restarted];
             for seat in 0..self.members.len() {
-                self.with(pass, seat, |flow| flow.take(stream, Item::Note(Note::Restarted)));
+                self.with(pass, seat, |flow| notes.into_iter().for_each(|note| flow.take(stream, Item::Note(note))));
             }
         }
         let mut entry = std::mem::take(&mut self.row);
