@@ -73,7 +73,15 @@ impl Poll {
             let last = source.facts_of(symbol).next_back().unwrap();
             let is_last = |row: &&Row| row.int("event_id") >= since && row.num(column) == last.number as f64;
             let copies = inputs.sink.published.of_instrument(table, venue, symbol).rev().take_while(is_last).count();
-            copies >= if self == Self::Paged { last.copies() } else { 1 }
+            // The other symbol's trades can push it out of the source for good. It must then be reported as lost.
+            let is_gone = self == Self::Latest && source.latest(i64::MAX).all(|fact| fact.number != last.number);
+            let loaded = inputs.sink.published.of_instrument(table, venue, symbol).next_back();
+            let tells_of_it = |gap: &Row| {
+                gap.int("instrument") == instrument_id(venue, symbol) as i64
+                    && loaded.is_none_or(|row| row.int("event_id") < gap.int("event_id"))
+            };
+            (is_gone && inputs.sink.published.events("trade_gap").iter().any(tells_of_it))
+                || copies >= if self == Self::Paged { last.copies() } else { 1 }
         })
     }
 

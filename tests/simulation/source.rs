@@ -128,6 +128,11 @@ impl Source {
         self.facts.iter().filter(move |fact| fact.symbol == symbol)
     }
 
+    /// Of the pair, newest first.
+    pub fn latest(&self, until: i64) -> impl Iterator<Item = &Fact> {
+        self.facts.iter().rev().filter(move |fact| fact.symbol < PAIR.len() && fact.time <= until).take(LATEST_ROWS)
+    }
+
     pub fn visit(&mut self, is_reachable: bool) -> Visit<'_> {
         let spell = self.spell.filter(|spell| self.now < spell.1 && self.rng.u8(..4) > 0);
         Visit { source: self, mishap: if is_reachable { spell.map(|it| it.0) } else { Some(Mishap::Unreachable) } }
@@ -146,10 +151,7 @@ impl Visit<'_> {
                 let facts = source.facts_of(&symbol).filter(|fact| (since..=until).contains(&fact.time));
                 facts.flat_map(|&fact| std::iter::repeat_n(fact, fact.copies())).take(PAGE_ROWS).collect()
             }
-            "latest.csv" => {
-                let facts = source.facts.iter().rev().filter(|fact| fact.symbol < PAIR.len() && fact.time <= until);
-                facts.take(LATEST_ROWS).copied().collect()
-            }
+            "latest.csv" => source.latest(until).copied().collect(),
             "standing" => PAIR.map(last_of).into(),
             "top" => vec![last_of(QUOTED)],
             other => panic!("the source has no {other}"),
