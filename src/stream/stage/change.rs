@@ -194,6 +194,7 @@ impl Streams {
             let Some(former) = runner.predecessor(&old.runners).map(|(place, _)| &old.runners[place]) else { continue };
             (runner.is_new, runner.watermark) = (false, runner.watermark.max(former.watermark));
             former.backlog.missed.into_iter().for_each(|rows| runner.backlog.miss(rows));
+            runner.backlog.missed_until = runner.backlog.missed_until.max(former.backlog.missed_until);
             let can_read = runner.can_read_backlog_of(former);
             former.backlog.for_each(query, |id, item| match item {
                 _ if !ids.contains(&id) => {}
