@@ -8,6 +8,7 @@ use tickwell_tables::{Poll, Start, Tables};
 use super::resume::{Ends, is_later, old_table};
 use crate::market::EventKind;
 use crate::pipeline::{Change, Plan};
+use crate::state::TableId;
 use crate::stream::{Query, mark_gap_before};
 
 /// The rows that the log of the stream's input has, one after another. Those that follow a gap are marked.
@@ -66,43 +67,57 @@ pub fn recall_history(tables: &Tables, changes: &mut [Change]) {
 /// A run that was killed has gone on beyond its recording. The streams take those rows of their inputs again, and
 /// leave out the rows that they made of them then.
 pub(super) fn recall_unrecorded(tables: &Tables, ends: &Ends, change: &mut Change) {
-    let plan = change.plan.clone();
+    let (plan, streams) = (change.plan.clone(), change.streams());
     for (stream, query) in plan.streams.all.iter().enumerate() {
-        if change.streams().is_new(stream) {
+        if streams.is_new(stream) {
             continue;
         }
-        if let Some(mut output) = old_table(tables, &plan, query.output) {
-            while let Ok(Poll::Row(row)) = output.poll() {
-                if is_later(row, ends) {
-                    change.streams().skip_past(&plan.streams, stream, row);
-                }
-            }
-        }
-        // The others get theirs from the stream that they read.
-        let Some(mut input) = old_table(tables, &plan, query.input).filter(|_| query.parent.is_none()) else {
-            continue;
-        };
-        // Rows are counted over all generations, so those of earlier runs too.
-        let Ok(whole) = tables.reader(&plan.tables[usize::from(query.input)].name, Start::First) else { continue };
-        let wrapped: HashSet<_> = input
-            .sequences()
-            .zip(whole.sequences())
-            .filter(|(oldest, first)| oldest != first)
-            .map(|it| it.0.0)
-            .collect();
-        let mut shards = HashSet::new();
-        while let Ok(Poll::Row(row)) = input.poll() {
-            let shard = Header::of(row).shard();
-            let is_oldest = shards.insert(shard);
-            if is_later(row, ends) {
-                if is_oldest && wrapped.contains(&shard) {
-                    change.streams().lose(stream);
-                }
-                // What the run knew of losses around it is gone.
-                let mut row = row.to_vec();
-                mark_gap_before(&mut row);
-                change.streams().recall(&plan.streams, stream, &row);
-            }
+        let has_all_made = for_each_unrecorded(tables, &plan, query.output, ends, |row, follows_gap| {
+            streams.skip_past(&plan.streams, stream, row, follows_gap);
+        });
+        let has_all_taken = for_each_unrecorded(tables, &plan, query.input, ends, |row, _| {
+            // What the run knew of losses around it is gone.
+            let mut row = row.to_vec();
+            mark_gap_before(&mut row);
+            streams.recall(&plan.streams, stream, &row);
+        });
+        if !(has_all_made && has_all_taken) {
+            streams.lose(stream);
         }
     }
+}
+
+/// Gives `take` each row that the table has beyond the recording, and whether such rows of its instrument may have left
+/// the log before it. Says whether the log had them all.
+fn for_each_unrecorded(
+    tables: &Tables,
+    plan: &Plan,
+    table: TableId,
+    ends: &Ends,
+    mut take: impl FnMut(&[u64], bool),
+) -> bool {
+    let Some(mut reader) = old_table(tables, plan, table) else { return true };
+    // Rows are counted over all generations, so those of earlier runs too.
+    let Ok(whole) = tables.reader(&plan.tables[usize::from(table)].name, Start::First) else { return true };
+    let starts = reader.sequences().zip(whole.sequences());
+    let mut wrapped: HashSet<_> = starts.filter(|(oldest, first)| oldest != first).map(|it| it.0.0).collect();
+    let (mut overrun, mut seen) = (HashSet::new(), HashSet::new());
+    while let Ok(Poll::Row(row)) = reader.poll() {
+        let header = Header::of(row);
+        let is_oldest_of_wrapped = wrapped.remove(&header.shard());
+        if is_later(row, ends) {
+            overrun.extend(is_oldest_of_wrapped.then_some(header.shard()));
+            take(row, seen.insert(header.instrument) && overrun.contains(&header.shard()));
+        }
+    }
+    // All of a quiet instrument's rows may have left it.
+    for &instrument in ends.keys().filter(|id| !overrun.is_empty() && !seen.contains(id)) {
+        reader
+            .last_known(instrument)
+            .into_iter()
+            .flatten()
+            .filter(|row| is_later(row, ends))
+            .for_each(|row| take(row, true));
+    }
+    overrun.is_empty()
 }

@@ -208,11 +208,11 @@ impl FeedThread {
                 self.receipts.push(self.inputs.stage.last_event_id(), batch.receipt);
             }
             Command::Reload(mut reload, setup) => {
-                let orders = std::mem::take(&mut reload.orders);
+                let order = reload.order.take();
                 (self.venues, self.beats_owed) = (venues_of(&reload.wanted), reload.beats);
                 let read_at = self.inputs.clock.counter.raw();
                 self.inputs.stage.reload(*reload, Some(setup), self.inputs.time_at(read_at), read_at);
-                orders.iter().for_each(|order| self.inputs.give(self.venues[0], 0, Kind::Stream, order));
+                order.iter().for_each(|order| self.inputs.give(self.venues[0], 0, Kind::Stream, order));
                 self.give_ticks();
             }
             Command::Attach { venue, number, url, keepalive, connection } => {

@@ -55,7 +55,7 @@ impl Operator {
             let place = TablePlace { folder: &self.folder, shard: shard as u8, slots };
             let mut reload =
                 reloading.prepare(place, Change::new(&self.config.plan, &new.plan, new.wanted(Some(shard))))?;
-            reload.orders.extend(with_history.iter().map(|query| stream::Order::Hold.payload(&query.name)));
+            reload.order = stream::Order::hold(&with_history);
             commands.push(Command::Reload(Box::new(reload), Setup::of(&new, shard)));
         }
         let venues = VenueFeeds::changed(self.config.dialled_feeds(), new.dialled_feeds())?;

@@ -15,8 +15,8 @@ pub struct Reload {
     pub wanted: Vec<Wanted>,
     /// Enough for the features of every slot to go over.
     pub beats: usize,
-    /// The payloads of `stream` inputs that must be the first under the new plan.
-    pub orders: Vec<String>,
+    /// The payload of a `stream` input that must be the first under the new plan.
+    pub order: Option<String>,
     pub(super) state: StatePart,
     pub(super) features: FeaturePart,
 }
@@ -69,7 +69,7 @@ impl Reloading {
         Ok(Reload {
             wanted,
             beats: place.slots + 1,
-            orders: Vec::new(),
+            order: None,
             state: Part { change: state, writers: first, spent: switched.clone() },
             features: Part { change: (features, settled), writers: last, spent: switched },
         })

@@ -165,7 +165,7 @@ impl Inputs {
             }
         }
         self.follow(config);
-        histories.iter().for_each(|(query, _)| self.order(&Order::Hold.payload(&query.name)));
+        Order::hold(&Vec::from_iter(histories.iter().map(|it| it.0))).iter().for_each(|order| self.order(order));
         self.tick(now - self.clock_error);
         for (query, rows) in histories {
             self.order(&Order::History(query.layout, rows).payload(&query.name));

@@ -3,25 +3,20 @@
 use std::collections::BTreeMap;
 
 use tickwell::capture::Kind;
-use tickwell::config::Config;
-use tickwell::pipeline::{Change, Core};
-use tickwell::recording::go_past_published;
-use tickwell_tables::Tables;
+use tickwell::pipeline::Core;
+use tickwell::stream::Order;
 use tickwell_tables::rows::{Header, TRADES};
-use tickwell_tables::write::Folder;
 
+use crate::run::{FEED, Run, SECONDS};
 use crate::support::binance::{Script, USDM};
 use crate::support::inputs::{Input, mixed_market, record};
-use crate::support::process::Scratch;
-use crate::support::replay::{Replay, Sink};
-use crate::support::rows::{Published, Row, nums};
+use crate::support::replay::Replay;
+use crate::support::rows::{Published, nums};
 use crate::support::stages::assert_every_layout_gives;
 use crate::support::{assert_contains, config};
 use crate::{stream, sums, told, trade, warmed_up};
 
 pub const EVERY_KIND: &str = include_str!("every_kind.toml");
-const FEED: &str = "[[feed]]\nvenue = 'binance-usdm'\nsymbols = ['BTCUSDT']\ntrades = 'fills'\n";
-const SECONDS: &str = "TIME_WINDOW(event_time, '1s')";
 
 fn names() -> Vec<String> {
     config(EVERY_KIND).plan.streams.all.iter().map(|query| query.name.clone()).collect()
@@ -114,80 +109,48 @@ fn a_window_of_a_missed_row_is_incomplete_though_earlier_rows_were_kept() {
     assert_eq!(told(&script["s"]), "0..1000=10? 1000..2000=20? 2000..3000=20? 3000..4000=14");
 }
 
-/// A core that takes a script's inputs piece by piece, with changes of plan between.
-struct Run {
-    script: Script,
-    config: Config,
-    core: Core,
-    sink: Sink,
-}
-
-impl Run {
-    fn new(streams: &str) -> Self {
-        let config = config(&format!("{FEED}{streams}"));
-        let core = Core::start(Change::new(&config.plan, &config.plan, config.wanted(None)), 1);
-        Self { script: warmed_up(""), sink: Sink::new(&config.plan), config, core }
-    }
-
-    fn play(&mut self, write: impl FnOnce(&mut Script)) -> String {
-        write(&mut self.script);
-        for input in self.script.inputs.drain(..) {
-            self.sink.take(self.core.input(&self.config.plan, &input.line()).unwrap());
-        }
-        told(&self.sink.published["s"])
-    }
-
-    fn reload(&mut self, text: &str) {
-        let (new, now) = (config(text), self.core.decoder.last_recv_time());
-        let change = Change::new(&self.config.plan, &new.plan, new.wanted(None));
-        self.sink.take(self.core.reload(&self.config.plan, change, now));
-        self.sink.follow(&new.plan);
-        self.config = new;
-    }
-
-    fn restart(&mut self) {
-        self.sink.take(self.core.end(&self.config.plan));
-        let mut change = Change::new(&self.config.plan, &self.config.plan, self.config.wanted(None));
-        change.resume(&mut Core::restore(&self.core.save().unwrap()).unwrap());
-        self.core = Core::start(change, 1 << 30);
-        self.script.open("trade");
-    }
-
-    /// Begins a run from `saved`, and from tables that have the `unrecorded` rows and have had a run before.
-    fn restart_after_kill(&mut self, saved: &[u8], unrecorded: [(&str, &[Row]); 2]) {
-        let (scratch, plan) = (Scratch::new(), &self.config.plan);
-        let folder = Folder::claim(&scratch.path("tables")).unwrap();
-        let _shard = folder.shard(0).unwrap();
-        for (name, rows) in [unrecorded, unrecorded].concat() {
-            let schema = &plan.tables[usize::from(plan.table_id(name).unwrap())].schema;
-            let mut table = folder.table(name, 0, schema, 64, 1).unwrap();
-            rows.iter().for_each(|row| table.publish(row.words(), None));
-        }
-        folder.remove_stale().unwrap();
-        let (mut old, mut change) =
-            (Core::restore(saved).unwrap(), [Change::new(plan, plan, self.config.wanted(None))]);
-        let end = (old.decoder.next_event_id(), old.decoder.last_recv_time());
-        let ends = change[0].resume(&mut old).into_iter().map(|id| (id, end)).collect();
-        go_past_published(&Tables::open(scratch.path("tables")).unwrap(), &ends, &mut change);
-        let [change] = change;
-        self.core = Core::start(change, 1 << 30);
-        self.script.open("trade");
-    }
+#[test]
+fn a_missed_row_makes_its_window_incomplete_though_that_was_published() {
+    let mut script = warmed_up(&(sums(SECONDS, "") + "[tables]\nrows = 64"));
+    trade(&mut script, &[(100, 100, 1), (1500, 1500, 1)]);
+    script.input(Kind::Stream, "pause s");
+    trade(&mut script, &[(1600, 200, 1000)]);
+    trade(&mut script, &[(1700, 1700, 1); 64]);
+    script.input(Kind::Stream, "resume s").tick(20_000);
+    assert_eq!(told(&script["s"]), "0..1000=1 0..1000=1r1? 1000..2000=65?");
 }
 
 #[test]
-fn after_a_kill_a_windows_last_revision_has_all_its_rows_and_no_gap_is_made_up() {
-    let mut run = Run::new(&sums(SECONDS, ""));
-    run.play(|script| trade(script, &[(100, 100, 1), (1300, 1300, 8)]));
-    let saved = run.core.save().unwrap();
-    run.play(|script| trade(script, &[(1400, 200, 2), (1500, 300, 4)]));
-    // As if the two had come in one message, and so had made one revision.
-    let [trades, windows] = [TRADES, "s"].map(|table| run.sink.published[table].to_vec());
-    run.restart_after_kill(&saved, [(TRADES, &trades[trades.len() - 2..]), ("s", &windows[windows.len() - 1..])]);
-    let rows = run.play(|script| trade(script, &[(5000, 5000, 1)]));
-    let last = rows.split(' ').rfind(|row| row.starts_with("0..1000=")).unwrap();
-    assert!(last.starts_with("0..1000=7r"), "{rows}");
-    assert!(run.sink.published.events("gap").is_empty());
+fn the_times_of_missed_rows_outlast_a_restart_and_a_change_of_the_query() {
+    let text = |having: &str| sums(&format!("{SECONDS} {having}"), "") + "[tables]\nrows = 64";
+    let paused = || {
+        let mut run = Run::new(&text(""));
+        run.play(|script| trade(script.input(Kind::Stream, "pause s"), &[(2050, 2050, 1000)]));
+        run.play(|script| trade(script, &[(2100, 500, 1); 64]));
+        run
+    };
+    let later =
+        |script: &mut Script| trade(script, &[(2200, 600, 1), (2300, 2300, 2), (3100, 3100, 4), (5000, 5000, 8)]);
+    let mut restarted = paused();
+    restarted.restart();
+    restarted.play(|script| _ = script.tick(2150));
+    assert_eq!(restarted.play(later), "0..1000=65? 2000..3000=2? 3000..4000=4");
+    let mut changed = paused();
+    changed.reload(&format!("{FEED}{}", text("HAVING v > 0")));
+    changed.play(|script| _ = script.input(Kind::Stream, "resume s"));
+    assert_eq!(changed.play(later), "0..1000=1? 2000..3000=2? 3000..4000=4");
+}
+
+#[test]
+fn one_input_holds_all_new_streams_before_it_brings_them_rows() {
+    let copy = |name| stream(name, "SELECT volume FROM cdm_time_bars", "");
+    let text = copy("a") + &copy("b") + "[[bar]]\ntype = 'time'\ninterval = '1s'";
+    let hold = Order::hold(&Vec::from_iter(&config(&text).plan.streams.all)).unwrap();
+    let mut script = Script::new(USDM, &text);
+    trade(&mut script, &[(100, 100, 1)]);
+    script.at(2000).input(Kind::Stream, &hold);
+    assert_eq!(["cdm_time_bars", "a", "b"].map(|table| script[table].len()), [1, 0, 0]);
+    assert_eq!(script.input(Kind::Stream, "release b")["b"].len(), 1);
 }
 
 #[test]

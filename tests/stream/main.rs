@@ -8,10 +8,12 @@ mod support;
 
 mod chains;
 mod continuity;
+mod kills;
 mod live;
 mod model;
 mod refusals;
 mod rows;
+mod run;
 mod windows;
 
 use support::binance::{Script, USDM, time};

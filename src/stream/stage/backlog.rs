@@ -1,6 +1,7 @@
 //! What a stream has yet to take, because it is paused or catching up. When it is full, the oldest go.
 
 use std::collections::VecDeque;
+use std::mem::offset_of;
 
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,7 @@ pub enum Item<'a> {
     Note(Note),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Backlog {
     /// Each entry is a kind and the words that the stream reads of a row, so it outlasts a change of other columns. That
     /// of a note is a header, with its numbers for times.
@@ -23,17 +24,39 @@ pub struct Backlog {
     pub width: usize,
     /// How many of the entries are rows.
     pub rows: u64,
-    /// Something is missing before the first entry: this many rows, as far as is known.
-    pub missed: Option<u64>,
-    /// The highest `event_time` of the rows that have gone. Those that remain can be earlier.
+    /// What is missing before the first entry.
+    pub missed: Option<Missed>,
+    /// The highest time of all that it has been given.
     #[serde(default)]
-    pub missed_until: i64,
+    latest: i64,
+    #[serde(skip)]
+    dropped: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Missed {
+    /// As far as is known.
+    pub rows: u64,
+    /// The first and the last of their times. The rows that remain can be earlier.
+    pub times: Option<[i64; 2]>,
+}
+
+impl Missed {
+    fn of(query: &Query, item: Item) -> Self {
+        match item {
+            Item::Row(row) => {
+                let (start, end) = (row[query.select.input.time_word] as i64, Header::of(row).event_time);
+                Self { rows: 1, times: Some([if start > 0 { start } else { end }, end]) }
+            }
+            Item::Note(Note::Lost(rows) | Note::Revised(rows)) => {
+                Self { rows: 0, times: Some([rows.times(true)[0], rows.times(false)[1]]) }
+            }
+            Item::Note(_) => Self::default(),
+        }
+    }
 }
 
 const ROW: u64 = 0;
-
-/// Its place in an entry.
-const EVENT_TIME: usize = 1 + std::mem::offset_of!(Header, event_time) / 8;
 
 /// It has room for as many notes as rows.
 const ENTRIES_A_ROW: usize = 2;
@@ -47,7 +70,8 @@ impl Backlog {
             width,
             rows: 0,
             missed: None,
-            missed_until: 0,
+            latest: 0,
+            dropped: Vec::with_capacity(query.select.input.words),
         }
     }
 
@@ -55,21 +79,29 @@ impl Backlog {
         self.words.is_empty()
     }
 
-    pub fn miss(&mut self, rows: u64) {
-        *self.missed.get_or_insert(0) += rows;
+    pub fn miss(&mut self, more: Missed) {
+        let Missed { rows, times } = self.missed.get_or_insert_default();
+        *rows += more.rows;
+        *times = times.iter().copied().chain(more.times).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+    }
+
+    /// Gives up `rows` of those that waited in `old`, for another query.
+    pub fn miss_of(&mut self, old: &Self, rows: u64) {
+        old.missed.into_iter().for_each(|missed| self.miss(missed));
+        if !old.is_empty() {
+            self.miss(Missed { rows, times: Some([old.latest; 2]) });
+        }
     }
 
     pub fn push(&mut self, query: &Query, instrument: u64, item: Item) {
         let most_rows = query.retained_rows - usize::from(matches!(item, Item::Row(_)));
         while self.rows > most_rows as u64 || self.words.len() >= ENTRIES_A_ROW * query.retained_rows * self.width {
-            let rows = u64::from(self.words[0] == ROW);
-            if rows == 1 {
-                self.missed_until = self.missed_until.max(self.words[EVENT_TIME] as i64);
-            }
-            self.words.drain(..self.width);
-            self.rows -= rows;
-            self.miss(rows);
+            let mut row = std::mem::take(&mut self.dropped);
+            let missed = Missed::of(query, self.pop(query, &mut row));
+            self.miss(missed);
+            self.dropped = row;
         }
+        self.latest = self.latest.max(Missed::of(query, item).times.map_or(0, |[_, last]| last));
         let (kind, [event_time, recv_time, publish_time]) = match item {
             Item::Row(row) => {
                 self.rows += 1;
@@ -94,6 +126,12 @@ impl Backlog {
         self.words.get(1).copied()
     }
 
+    /// Whether the next entry is another row of the message that brought `row`, for the same instrument.
+    pub fn goes_on_with(&self, row: &[u64]) -> bool {
+        let (Header { instrument, event_id, .. }, place) = (Header::of(row), 1 + offset_of!(Header, event_id) / 8);
+        self.next_instrument() == Some(*instrument) && self.words[0] == ROW && self.words[place] == *event_id
+    }
+
     /// There must be an entry. The words of a row that the stream does not read are 0.
     pub fn pop<'a>(&mut self, query: &Query, row: &'a mut Vec<u64>) -> Item<'a> {
         let (input, kind) = (&query.select.input, self.words[0]);
@@ -115,7 +153,7 @@ impl Backlog {
 
     /// Calls `take` with each entry's instrument and item, and keeps them.
     pub fn for_each(&self, query: &Query, mut take: impl FnMut(u64, Item)) {
-        let (mut rest, mut entry) = (Self { words: self.words.clone(), ..*self }, Vec::new());
+        let (mut rest, mut entry) = (self.clone(), Vec::new());
         while let Some(instrument) = rest.next_instrument() {
             take(instrument, rest.pop(query, &mut entry));
         }

@@ -3,10 +3,10 @@
 
 use tickwell_tables::rows::Header;
 
-use super::backlog::Item;
+use super::backlog::{Item, Missed};
 use super::{AT_ONCE, Order, Pass, Streams};
 use crate::market::{EventKind, MAX_TIME};
-use crate::stream::note::Note;
+use crate::stream::note::{Note, Stretch};
 
 /// How many items a stream takes with a message, beyond those that the message has brought it.
 const SLICE: usize = 8;
@@ -17,8 +17,15 @@ const IDLE_SLICE: usize = 256;
 impl Streams {
     /// An order for a stream that the plan lacks does nothing, as a recording may be replayed under another configuration.
     pub(super) fn obey(&mut self, pass: &mut Pass, payload: &str) {
-        let Some((order, name)) = Order::parse(payload) else { return };
-        let Some(stream) = self.runners.iter().position(|runner| runner.name == name) else { return };
+        let Some((order, names)) = Order::parse(payload) else { return };
+        for name in names {
+            if let Some(stream) = self.runners.iter().position(|runner| runner.name == name) {
+                self.carry_out(pass, stream, &order);
+            }
+        }
+    }
+
+    fn carry_out(&mut self, pass: &mut Pass, stream: usize, order: &Order) {
         let runner = &mut self.runners[stream];
         match order {
             Order::Pause | Order::Resume => {
@@ -33,12 +40,12 @@ impl Streams {
             }
             Order::Hold => {}
             Order::History(layout, rows) => {
-                let held_from = runner.held_from.filter(|_| layout == pass.queries.all[stream].layout).unwrap_or(0);
+                let held_from = runner.held_from.filter(|_| *layout == pass.queries.all[stream].layout).unwrap_or(0);
                 for row in rows.chunks_exact(pass.queries.all[stream].select.input.words) {
                     let Header { instrument, event_id, event_time, .. } = *Header::of(row);
                     let is_past = event_id < held_from && (0..MAX_TIME).contains(&event_time);
                     if let Some(&seat) = self.seats.get(&instrument).filter(|_| is_past) {
-                        self.with(pass, seat, |flow| flow.take_by_own_time(stream, Item::Row(row)));
+                        self.with(pass, seat, |flow| flow.take_by_own_time(stream, Item::Row(row), false));
                     }
                 }
             }
@@ -62,16 +69,16 @@ impl Streams {
     }
 
     fn work_off(&mut self, pass: &mut Pass, stream: usize, items: usize) {
-        if let Some(rows) = self.runners[stream].backlog.missed.take() {
+        if let Some(Missed { rows, times }) = self.runners[stream].backlog.missed.take() {
             self.runners[stream].rows_missed += rows;
             let count = if rows > 0 { &rows as &dyn std::fmt::Display } else { &"some" };
             let detail =
                 format_args!("has missed {count} rows, which are no longer retained or waited for an earlier query");
             self.with(pass, 0, |flow| flow.report(stream, EventKind::Gap, rows, detail));
-            // One break ends with the latest of the missed rows, and another with the next row.
-            let notes = [Note::Restarted, Note::Seen(self.runners[stream].backlog.missed_until), Note::Restarted];
+            let lost = times.map(|[from, to]| Note::Lost(Stretch { from, to, length: 0 }));
             for seat in 0..self.members.len() {
-                self.with(pass, seat, |flow| notes.into_iter().for_each(|note| flow.take(stream, Item::Note(note))));
+                let notes = lost.into_iter().chain([Note::Restarted]);
+                self.with(pass, seat, |flow| notes.for_each(|note| flow.take(stream, Item::Note(note))));
             }
         }
         let mut entry = std::mem::take(&mut self.row);
@@ -80,8 +87,9 @@ impl Streams {
             // After a restart, an instrument gets its seat with the first input from its venue.
             let Some(id) = backlog.next_instrument().filter(|id| !self.prepared.contains_key(id)) else { break };
             let item = backlog.pop(&pass.queries.all[stream], &mut entry);
+            let has_more = matches!(item, Item::Row(row) if backlog.goes_on_with(row));
             if let Some(&seat) = self.seats.get(&id) {
-                self.with(pass, seat, |flow| flow.take_by_own_time(stream, item));
+                self.with(pass, seat, |flow| flow.take_by_own_time(stream, item, has_more));
             }
         }
         self.row = entry;

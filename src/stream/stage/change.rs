@@ -6,7 +6,7 @@ use std::mem::swap;
 use foldhash::HashSet;
 use tickwell_tables::rows::Header;
 
-use super::backlog::{Backlog, Item};
+use super::backlog::{Backlog, Item, Missed};
 use super::series::{Bench, Series};
 use super::{Member, Pass, Runner, Streams};
 use crate::market::{EventKind, InstrumentName};
@@ -49,8 +49,8 @@ impl Runner {
         (self.held_from, self.rows_missed, self.last_error) = (old.held_from, old.rows_missed, old.last_error);
         if self.can_read_backlog_of(old) {
             swap(&mut self.backlog, &mut old.backlog);
-        } else if !old.backlog.is_empty() {
-            self.backlog.miss(old.backlog.rows + old.backlog.missed.unwrap_or(0));
+        } else {
+            self.backlog.miss_of(&old.backlog, old.backlog.rows);
         }
     }
 }
@@ -193,17 +193,20 @@ impl Streams {
         for (runner, query) in self.runners.iter_mut().zip(&queries.all).filter(|_| !ids.is_empty()) {
             let Some(former) = runner.predecessor(&old.runners).map(|(place, _)| &old.runners[place]) else { continue };
             (runner.is_new, runner.watermark) = (false, runner.watermark.max(former.watermark));
-            former.backlog.missed.into_iter().for_each(|rows| runner.backlog.miss(rows));
-            runner.backlog.missed_until = runner.backlog.missed_until.max(former.backlog.missed_until);
-            let can_read = runner.can_read_backlog_of(former);
+            let (can_read, mut unread) = (runner.can_read_backlog_of(former), 0);
             former.backlog.for_each(query, |id, item| match item {
                 _ if !ids.contains(&id) => {}
                 // The end of the earlier run is none for a stream that had not come so far.
                 Item::Note(Note::End) => {}
                 _ if can_read => runner.backlog.push(query, id, item),
-                Item::Row(_) => runner.backlog.miss(1),
+                Item::Row(_) => unread += 1,
                 Item::Note(_) => {}
             });
+            if unread > 0 {
+                runner.backlog.miss_of(&former.backlog, unread);
+            } else {
+                former.backlog.missed.into_iter().for_each(|missed| runner.backlog.miss(missed));
+            }
             runner.is_behind = !runner.backlog.is_empty() || runner.backlog.missed.is_some();
             self.is_behind |= runner.is_behind;
         }
@@ -223,16 +226,17 @@ impl Streams {
         }
     }
 
-    /// Before a run: the input's log no longer has all the rows that the stream has yet to take.
+    /// Before a run: a log no longer has all the rows that the stream had taken or made beyond what was resumed.
     pub fn lose(&mut self, stream: usize) {
-        self.runners[stream].backlog.miss(0);
+        self.runners[stream].backlog.miss(Missed::default());
         (self.runners[stream].is_behind, self.is_behind) = (true, true);
     }
 
-    /// Before a run: the run before had published this row of the stream beyond what was resumed.
-    pub fn skip_past(&mut self, queries: &Queries, stream: usize, row: &[u64]) {
+    /// Before a run: the run before had published this row of the stream beyond what was resumed. If it `follows_gap`,
+    /// it had also published earlier ones of the instrument, which are not known.
+    pub fn skip_past(&mut self, queries: &Queries, stream: usize, row: &[u64], follows_gap: bool) {
         if let Some(member) = self.prepared.get_mut(&Header::of(row).instrument) {
-            member.series[stream].echoes.expect(&queries.all[stream], row);
+            member.series[stream].echoes.expect(&queries.all[stream], row, follows_gap);
         }
     }
 }

@@ -6,11 +6,12 @@ use std::mem::take;
 use tickwell_tables::rows::{Header, flags};
 
 use super::backlog::Item;
+use super::echoes::Verdict;
 use super::{GAP_BEFORE, Member, Runner};
 use crate::market::{EventKind, Slot};
 use crate::state::{FEED_EVENTS, Place, Reading, Rows, feed_event};
 use crate::stream::Queries;
-use crate::stream::note::Note;
+use crate::stream::note::{Note, Stretch};
 
 pub struct Flow<'a> {
     pub queries: &'a Queries,
@@ -34,7 +35,7 @@ impl Flow<'_> {
             runner.backlog.push(query, self.member.id, item);
             runner.owed += 1;
         } else if query.parent.is_none() && (query.is_polled || self.reading.clock == Reading::NO_CLOCK) {
-            self.take_by_own_time(stream, item);
+            self.take_by_own_time(stream, item, false);
         } else {
             self.take(stream, item);
         }
@@ -50,15 +51,18 @@ impl Flow<'_> {
         self.hand_on(stream);
     }
 
-    /// For an item that is not new, so that the venue clock would close its window too soon.
-    pub fn take_by_own_time(&mut self, stream: usize, item: Item) {
+    /// For an item that is not new, so that the venue clock would close its window too soon. While its message
+    /// `has_more`, nothing is published, so that the message makes one revision, as it would have then.
+    pub fn take_by_own_time(&mut self, stream: usize, item: Item, has_more: bool) {
         let Item::Row(row) = item else { return self.take(stream, item) };
         if Header::of(row).reserved == GAP_BEFORE {
             self.take(stream, Item::Note(Note::Restarted));
         }
         let clock = std::mem::replace(&mut self.clock, Header::of(row).event_time);
         self.take(stream, item);
-        self.on_time(stream);
+        if !has_more {
+            self.on_time(stream);
+        }
         self.clock = clock;
     }
 
@@ -110,16 +114,25 @@ impl Flow<'_> {
         let flags = header.flags | if query.select.grouping.is_some() { self.reading.flags } else { 0 };
         *header = Header { flags, valid: header.valid, complete: header.complete, ..self.header(header.event_time) };
         let last_word = row[row.len() - 1];
-        let admitted = self.member.series[stream].echoes.admit(query, row);
-        if let Some(is_latest) = admitted {
-            self.out.push(Place { table: query.output, slot: self.slot, is_latest }, row, &[]);
-            self.runners[stream].rows_out += 1;
-        }
-        // Its readers count revisions from their own first sight of a window.
-        row[row.len() - 1] = last_word;
-        for &reader in self.queries.readers(query.output) {
-            if admitted.is_some() || !self.runners[reader].is_new {
-                self.offer(reader, Item::Row(row));
+        match self.member.series[stream].echoes.judge(query, row) {
+            Verdict::New { is_latest, revises_killed } => {
+                self.out.push(Place { table: query.output, slot: self.slot, is_latest }, row, &[]);
+                self.runners[stream].rows_out += 1;
+                if !revises_killed {
+                    // Its readers began with this query, and have seen no revision of an earlier one's.
+                    row[row.len() - 1] = last_word;
+                }
+                self.queries.readers(query.output).iter().for_each(|&reader| self.offer(reader, Item::Row(row)));
+            }
+            // Its readers have it from the table.
+            Verdict::Repeat => {}
+            Verdict::Overlap => {
+                let detail = format_args!("left out a window that shares rows with one from before it was killed");
+                self.report(stream, EventKind::Gap, 0, detail);
+                self.pass_on(
+                    stream,
+                    Note::Lost(Stretch::of_row(row[Header::WORDS] as i64, Header::of(row).event_time)),
+                );
             }
         }
     }

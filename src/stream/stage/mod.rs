@@ -354,7 +354,7 @@ impl Streams {
             rows_in: runner.rows_in,
             rows_out: runner.rows_out,
             rows_waiting: runner.backlog.rows,
-            rows_missed: runner.rows_missed + runner.backlog.missed.unwrap_or(0),
+            rows_missed: runner.rows_missed + runner.backlog.missed.map_or(0, |missed| missed.rows),
             last_error: runner.last_error.as_ref(),
         })
     }

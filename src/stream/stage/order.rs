@@ -5,7 +5,9 @@ use std::fmt;
 use base64::display::Base64Display;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-/// Each but for its stream's name, which follows the verb.
+use crate::stream::Query;
+
+/// Each but for the names of its streams, which follow the verb.
 pub enum Order {
     Pause,
     Resume,
@@ -17,6 +19,12 @@ pub enum Order {
 }
 
 impl Order {
+    /// One input holds them all, as any input may bring rows to a stream that is not yet held.
+    pub fn hold(queries: &[&Query]) -> Option<String> {
+        let names: Vec<_> = queries.iter().map(|query| query.name.as_str()).collect();
+        (!names.is_empty()).then(|| Self::Hold.payload(&names.join(",")))
+    }
+
     pub fn payload(&self, name: &str) -> String {
         match self {
             Self::History(layout, rows) => {
@@ -26,9 +34,9 @@ impl Order {
         }
     }
 
-    pub(super) fn parse(payload: &str) -> Option<(Self, &str)> {
+    pub(super) fn parse(payload: &str) -> Option<(Self, impl Iterator<Item = &str>)> {
         let mut fields = payload.splitn(4, ' ');
-        let (verb, name) = (fields.next()?, fields.next()?);
+        let (verb, names) = (fields.next()?, fields.next()?);
         let order = match verb {
             "pause" => Self::Pause,
             "resume" => Self::Resume,
@@ -40,7 +48,7 @@ impl Order {
             }
             _ => return None,
         };
-        Some((order, name))
+        Some((order, names.split(',')))
     }
 }
 
