@@ -176,6 +176,14 @@ fn krakens_stale_snapshot_needs_a_delta_also_when_the_clock_was_set_back_since()
 }
 
 #[test]
+fn krakens_snapshot_from_seconds_ago_needs_a_delta_though_it_is_dated_after_the_last_book() {
+    for (time, shown) in [(1100, &[1, 0, 3][..]), (3900, &[1, 0, 2, 3])] {
+        let mut market = Market::open("kraken");
+        market.close(1).wait(3000).subscribe(2).snapshot(2, time, 2).delta(2, 4000, 3).assert_shown(shown);
+    }
+}
+
+#[test]
 fn krakens_quotes_come_from_one_connection_at_a_time() {
     let mut market = Market::open("kraken");
     market.subscribe(2).snapshot(2, 1000, 1).ticker(2, 1100, 2).delta(2, 1100, 2).delta(2, 500, 3);

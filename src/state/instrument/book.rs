@@ -46,7 +46,7 @@ impl Instrument {
         if let Some(quoted) = self.quotes.id_long_before(snapshot.stamp.as_of) {
             self.book.quoted_up_to(quoted, !when.estimated);
         }
-        match self.book.snapshot(snapshot, sequence_id, depth, self.depth_channel.is_raced()) {
+        match self.book.snapshot(snapshot, sequence_id, depth, self.depth_channel.is_raced(), emit.clock) {
             SnapshotOutcome::Loaded(last_delta_time) => {
                 self.show_loaded(before, last_delta_time.map_or(when, When::exactly), rules, emit);
                 let done = if was_valid { "renewed" } else { "loaded" };
@@ -60,7 +60,7 @@ impl Instrument {
             }
             SnapshotOutcome::Withheld if self.book.valid().is_none() => {
                 let detail =
-                    format_args!("snapshot {id} is older than the last book, so it needs a delta to follow it");
+                    format_args!("snapshot {id} may be older than the last book, so it needs a delta to follow it");
                 emit.report(EventKind::Stale, 1, detail);
             }
             SnapshotOutcome::Broken(reason) => self.broke(reason, when, rules, emit),
