@@ -230,10 +230,8 @@ impl Copier {
     pub fn finish(mut self) {
         let stopped_at = self.ledger.now();
         let swept = std::iter::repeat_with(|| self.sweep()).find(|swept| !matches!(swept, Ok(false)));
-        if let Some(Err(cause)) = swept {
-            self.give_up(&cause);
-        }
-        if self.read_until() < stopped_at {
+        let failure = swept.and_then(Result::err).inspect(|cause| self.give_up(cause));
+        if failure.is_some() || self.read_until() < stopped_at {
             self.ledger.lose(self.read_until(), None, "the archive was failing at the stop".into());
         }
         if let Some(last) = self.current.take() {

@@ -85,10 +85,22 @@ impl Poll {
         })
     }
 
+    /// A start that has no state for an instrument may yet know how far its pages had come, and go on from there.
+    fn began_at(self, inputs: &Inputs, source: &Source, venue: &str, symbol: &str) -> i64 {
+        let (id, first) = (instrument_id(venue, symbol), source.facts_of(symbol).next().unwrap());
+        let begins_anew = |start: &i64| {
+            let mut rows = inputs.sink.published.of_instrument(self.place().0, venue, symbol);
+            self != Self::Paged
+                || rows.find(|row| row.int("event_id") >= *start).unwrap().num("x") == first.number as f64
+        };
+        let fresh_starts = inputs.restarts.iter().filter(|it| !it.resumed.contains(&id));
+        fresh_starts.map(|it| it.first_event_id).rfind(begins_anew).unwrap_or(0)
+    }
+
     pub fn assert_rows_are_true(self, inputs: &Inputs, source: &Source) {
         let ((table, column), published) = (self.place(), &inputs.sink.published);
         for (venue, symbol) in self.instruments(inputs) {
-            let since = inputs.fresh_since(instrument_id(venue, symbol));
+            let since = self.began_at(inputs, source, venue, symbol);
             let rows = published.of_instrument(table, venue, symbol).filter(|row| row.int("event_id") >= since);
             let (rows, facts): (Vec<_>, Vec<_>) = (rows.collect(), source.facts_of(symbol).collect());
             // The place of its fact.

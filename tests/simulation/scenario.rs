@@ -137,6 +137,8 @@ const SECTIONS: [&str; 4] = [
     "[[feature]]\nname = 'flow'\ninput = 'cdm_trade_enriched'\nformula = 'rolling_sum(signed_volume, 4)'\n",
 ];
 
+const BOOK_SECTION: usize = 1;
+
 /// The choices that make a configuration.
 pub struct Setup {
     feeds: Vec<FeedSetup>,
@@ -222,7 +224,9 @@ impl Setup {
     pub fn text(&self) -> String {
         let bars = format!("[[bar]]\ntype = 'time'\ninterval = '1s'\nlateness = '1h'\nname = '{BARS}'\n");
         let sections = SECTIONS.iter().zip(self.has_sections).filter(|it| it.1).map(|it| it.0.to_string());
-        let tables = format!("[tables]\nrows = {LOG_ROWS}\ncdm_quotes.rows = {}\n", self.quote_rows);
+        // The snapshots of several books can come between two turns of the archiver.
+        let changes = if self.has_sections[BOOK_SECTION] { "cdm_lob_incremental.rows = 4096\n" } else { "" };
+        let tables = format!("[tables]\nrows = {LOG_ROWS}\ncdm_quotes.rows = {}\n{changes}", self.quote_rows);
         let polls = self.polls.iter().map(|(poll, heartbeat)| poll.text(&self.feeds[0].served.venue, *heartbeat));
         let streams = self.present().map(|it| it.stream.text(it.takes_history));
         let store =
