@@ -123,8 +123,7 @@ impl<'a> Window<'a> {
         match rule.horizon {
             Horizon::Duration(time) => {
                 let end_time = self.bars[entry].close_time + time;
-                let closed = self.bars.partition_point(|bar| bar.close_time <= end_time);
-                self.path_until(entry, closed - 1, end_time, rule.max_gap)
+                self.path_until(entry, self.closed_at(end_time, entry + 1) - 1, end_time, rule.max_gap)
             }
             Horizon::Bars(bars) => {
                 let last = entry + bars;
