@@ -5,7 +5,7 @@ use tickwell_tables::Row;
 
 use super::definition::{Barriers, Horizon, Kind, Rule, Side};
 use super::outcome::{Decided, Null, Outcome, ROUNDING, direction};
-use super::trend::largest_t_value;
+use super::trend::largest_t_values;
 use super::window::{Path, Window};
 use crate::formula::{self, Definition};
 use crate::research::Day;
@@ -20,18 +20,24 @@ pub fn outcomes(window: &Window, day: Day, rule: &Rule, side: Option<&Side>) -> 
     let places = window.places_on(day);
     let sides = side.map(|side| window.stored.sides(side, day, &window.bars[places.clone()])).transpose()?;
     let deviations = rule.volatility_window.map(|bars| deviations(window, day, bars)).transpose()?;
-    let outcome = |(row, entry): (usize, usize)| {
-        let (path, most) = (window.path(entry, rule), rule.kind.most_bars());
-        ensure!(!path.is_ok_and(|path| path.last - entry > most), "its horizon holds more than {most} bars");
+    let (paths, most) = (Vec::from_iter(places.clone().map(|entry| window.path(entry, rule))), rule.kind.most_bars());
+    ensure!(
+        paths.iter().flatten().all(|path| path.last - path.entry <= most),
+        "its horizon holds more than {most} bars"
+    );
+    let trends = trends(window, places.start, &paths, rule);
+    let outcome = |(row, path): (usize, Result<Path, Null>)| {
         let scale = deviations.as_ref().map_or(1.0, |deviations| deviations[row]);
-        Ok(path.and_then(|path| match sides.as_ref().map(|sides| sides[row]) {
-            None => decide(window, path, rule, scale, 1.0),
-            Some(side) if side == 0.0 || side.is_nan() => Err(Null::NoSide),
-            Some(side) => decide(window, path, rule, scale, side.signum())
-                .map(|it| Decided { value: f64::from(it.value * side.signum() > 0.0), ..it }),
-        }))
+        let decided = |side| decide(window, path?, rule, scale, side, trends.get(row).copied().flatten());
+        match sides.as_ref().map(|sides| sides[row]) {
+            None => decided(1.0),
+            Some(side) if side == 0.0 || side.is_nan() => path.and(Err(Null::NoSide)),
+            Some(side) => {
+                decided(side.signum()).map(|it| Decided { value: f64::from(it.value * side.signum() > 0.0), ..it })
+            }
+        }
     };
-    places.enumerate().map(outcome).collect()
+    Ok(paths.into_iter().enumerate().map(outcome).collect())
 }
 
 /// The deviation of the last `bars` log returns, at each bar of `day`. It starts afresh for each day, so that not even
@@ -51,7 +57,7 @@ fn deviations(window: &Window, day: Day, bars: usize) -> anyhow::Result<Vec<f64>
 }
 
 /// `scale` is the return that a width of 1 stands for, and `side` is 1 or −1.
-fn decide(window: &Window, path: Path, rule: &Rule, scale: f64, side: f64) -> Outcome {
+fn decide(window: &Window, path: Path, rule: &Rule, scale: f64, side: f64, trend: Option<f64>) -> Outcome {
     let mut first = path.entry;
     if let Some(bars) = rule.volatility_window {
         first = first.checked_sub(bars).ok_or(Null::NoVolatility)?;
@@ -71,8 +77,8 @@ fn decide(window: &Window, path: Path, rule: &Rule, scale: f64, side: f64) -> Ou
         }
         Kind::Return { .. } | Kind::Rank(_) => (gain, path.witness),
         Kind::Direction { band } => (direction(gain, band * scale), path.witness),
-        Kind::Trend { min_bars, as_sign } => {
-            let t_value = trend(window, path, rule.horizon, *min_bars)?;
+        Kind::Trend { as_sign, .. } => {
+            let t_value = trend.ok_or(Null::TooFewBars)?;
             (if *as_sign { direction(t_value, 0.0) } else { t_value }, path.witness)
         }
     };
@@ -104,12 +110,14 @@ fn first_touch(
     Ok(Some((value, place)))
 }
 
-fn trend(window: &Window, path: Path, horizon: Horizon, min_bars: Option<usize>) -> Result<f64, Null> {
-    let min_bars = min_bars.unwrap_or(match horizon {
+/// The t-values of the `paths` that have enough bars, which start at each bar from `first` on. Other kinds need none.
+fn trends(window: &Window, first: usize, paths: &[Result<Path, Null>], rule: &Rule) -> Vec<Option<f64>> {
+    let Kind::Trend { min_bars, .. } = rule.kind else { return Vec::new() };
+    let min_bars = min_bars.unwrap_or(match rule.horizon {
         Horizon::Bars(bars) => bars.min(USUAL_MIN_TREND),
         Horizon::Duration(_) => USUAL_MIN_TREND,
     });
-    let later = window.bars[path.entry + 1..=path.last].iter().map(|bar| bar.close);
-    let is_enough = later.len() >= min_bars;
-    is_enough.then(|| largest_t_value(window.bars[path.entry].close, later, min_bars)).ok_or(Null::TooFewBars)
+    let reaches: Vec<_> = paths.iter().map(|path| path.map_or(0, |path| path.last - path.entry)).collect();
+    let t_values = largest_t_values(window.bars[first..].iter().map(|bar| bar.close), &reaches, min_bars);
+    t_values.into_iter().zip(reaches).map(|(t_value, reach)| (reach >= min_bars).then_some(t_value)).collect()
 }
