@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 
 use bytemuck::{Pod, Zeroable};
 use rtrb::{Consumer, Producer, RingBuffer};
+use tickwell_tables::write::prefetch_to_write;
 
 use super::{Gauges, Planned};
 use crate::capture::{Kind, Line};
@@ -26,6 +27,9 @@ pub struct Head {
 }
 
 const HEAD_BYTES: usize = size_of::<Head>();
+
+/// In bytes: a few usual inputs.
+const PREFETCH_AHEAD: usize = 1024;
 
 /// The feed thread's end.
 pub struct Tap {
@@ -84,6 +88,12 @@ impl Tap {
 
     #[inline]
     fn push(&mut self, head: &Head, payload: &[u8]) {
+        // The ring is far larger than the caches, and the next message's rows would wait behind these stores.
+        if let Ok(mut next) = self.ring.write_chunk_uninit(1) {
+            let ahead = next.as_mut_slices().0.as_ptr().wrapping_add(PREFETCH_AHEAD);
+            let bytes = (HEAD_BYTES + payload.len()).min(PREFETCH_AHEAD);
+            (0..bytes).step_by(64).for_each(|line| prefetch_to_write(ahead.wrapping_add(line)));
+        }
         for bytes in [bytemuck::bytes_of(head), payload] {
             let _ = self.ring.push_partial_slice(bytes);
         }
