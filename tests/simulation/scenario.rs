@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use tickwell::sim::{Fault, ServedFeed, Synthetic};
 use tickwell::venue::{Traits, VENUES};
+use tickwell_tables::rows::QUOTES;
 
 use crate::archive::Hindrance;
 use crate::polled::{POLLS, Poll};
@@ -151,6 +152,8 @@ pub struct Setup {
     store: Option<PathBuf>,
     /// A short log soon runs ahead of a paused stream, the archiver or a saved state.
     quote_rows: usize,
+    /// Of the streams that read quotes.
+    stream_rows: usize,
 }
 
 struct StreamSetup {
@@ -183,12 +186,13 @@ impl Setup {
                 streams.push(StreamSetup { stream, is_wanted: rng.u8(..4) > 0, takes_history: rng.bool() });
             }
         }
-        let (store, quote_rows) = (archives.then(|| store.to_owned()), pick(rng, &[64, LOG_ROWS]));
-        Self { feeds, has_sections: SECTIONS.map(|_| rng.bool()), polls, streams, store, quote_rows }
+        let (store, [quote_rows, stream_rows]) =
+            (archives.then(|| store.to_owned()), [(); 2].map(|()| pick(rng, &[64, LOG_ROWS])));
+        Self { feeds, has_sections: SECTIONS.map(|_| rng.bool()), polls, streams, store, quote_rows, stream_rows }
     }
 
     pub fn has_short_log(&self) -> bool {
-        self.quote_rows < LOG_ROWS
+        self.quote_rows < LOG_ROWS || (self.stream_rows < LOG_ROWS && !self.streams.is_empty())
     }
 
     pub fn polls(&self) -> Vec<Poll> {
@@ -226,7 +230,10 @@ impl Setup {
         let sections = SECTIONS.iter().zip(self.has_sections).filter(|it| it.1).map(|it| it.0.to_string());
         // The snapshots of several books can come between two turns of the archiver.
         let changes = if self.has_sections[BOOK_SECTION] { "cdm_lob_incremental.rows = 4096\n" } else { "" };
-        let tables = format!("[tables]\nrows = {LOG_ROWS}\ncdm_quotes.rows = {}\n{changes}", self.quote_rows);
+        let mut tables = format!("[tables]\nrows = {LOG_ROWS}\ncdm_quotes.rows = {}\n{changes}", self.quote_rows);
+        for stream in self.streams().iter().filter(|stream| stream.input.table == QUOTES) {
+            tables += &format!("{}.rows = {}\n", stream.name, self.stream_rows);
+        }
         let polls = self.polls.iter().map(|(poll, heartbeat)| poll.text(&self.feeds[0].served.venue, *heartbeat));
         let streams = self.present().map(|it| it.stream.text(it.takes_history));
         let store =
