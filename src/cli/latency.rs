@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 fn kinds() -> impl Iterator<Item = &'static str> {
-    MessageKind::ALL.into_iter().filter(|kind| *kind != MessageKind::Tick).map(MessageKind::name)
+    MessageKind::ALL.into_iter().take_while(|kind| *kind != MessageKind::Tick).map(MessageKind::name)
 }
 
 pub fn run(Args { last, venue, kind, json, html, hgrm, place }: Args) -> anyhow::Result<()> {

@@ -81,10 +81,8 @@ impl<'a> Section<'a> {
 
     /// Reports the keys that nothing asked for.
     pub fn finish(self) {
-        let mut known = self.known.into_inner();
-        known.dedup();
-        let known: Vec<_> = known.iter().map(String::as_str).collect();
-        let asked: foldhash::HashSet<_> = known.iter().copied().collect();
+        let (known, mut asked) = (self.known.into_inner(), foldhash::HashSet::default());
+        let known: Vec<_> = known.iter().map(String::as_str).filter(|&key| asked.insert(key)).collect();
         for key in self.table.keys().filter(|key| !asked.contains(key.get_ref().as_ref())) {
             self.problems.error(key.span(), unknown("key", key.get_ref(), &known));
         }
@@ -95,6 +93,7 @@ impl<'a> Section<'a> {
 pub fn unknown(what: &str, name: &str, known: &[&str]) -> String {
     match nearest(name, known.iter().copied()) {
         Some(nearest) => format!("unknown {what} `{name:.80}`; did you mean `{nearest}`?"),
+        None if known.is_empty() => format!("unknown {what} `{name:.80}`; there is none yet"),
         None => format!("unknown {what} `{name:.80}`; expected one of: {:.400}", known.join(", ")),
     }
 }

@@ -7,7 +7,7 @@ use tickwell_tables::rows::Header;
 use tickwell_tables::{Column, Kind, Schema, Value};
 
 use super::Names;
-use crate::market::timestamp;
+use crate::market::{DAY, timestamp};
 
 const RFC_3339: DateTimePrinter = DateTimePrinter::new().precision(Some(9));
 
@@ -60,7 +60,7 @@ impl<W: Write> RowWriter<W> {
     }
 
     pub fn write(&mut self, row: &[u64], names: &mut Names) -> io::Result<()> {
-        let id = Header::of(row).instrument;
+        let Header { instrument: id, event_time, .. } = *Header::of(row);
         let (name, line, format) = (names.get(id), &mut self.line, self.format);
         line.clear();
         for cell in &mut self.cells {
@@ -80,7 +80,7 @@ impl<W: Write> RowWriter<W> {
                 (Value::Null | Value::Text(_), _) => None,
             };
             if bits.is_none() || bits != cell.last.0 {
-                cell.spell(value, format)?;
+                cell.spell(value, event_time, format)?;
                 cell.last.0 = bits;
             }
             line.extend_from_slice(&cell.last.1);
@@ -119,21 +119,21 @@ impl Cell {
         let name = if len.is_some() { format!("{name}_{index}") } else { name.to_owned() };
         let width = match (format, kind) {
             (Format::Csv | Format::Json, _) => 0,
-            (_, Some(Kind::Time)) => name.len().max(15),
+            (_, Some(Kind::Time)) => name.len().max(16),
             (_, Some(Kind::Bool)) => name.len(),
             _ => name.len().max(12),
         };
         Self { name, source, width, before, after, last: Default::default() }
     }
 
-    fn spell(&mut self, value: Value, format: Format) -> io::Result<()> {
+    fn spell(&mut self, value: Value, event_time: i64, format: Format) -> io::Result<()> {
         let out = &mut self.last.1;
         out.clear();
         out.extend(self.before.bytes());
         match format {
             Format::Csv => csv(value, out)?,
             Format::Json => json(value, out)?,
-            Format::Table => write!(out, "{:>1$}", rounded(value), self.width)?,
+            Format::Table => write!(out, "{:>1$}", rounded(value, event_time), self.width)?,
         }
         out.extend(self.after.bytes());
         Ok(())
@@ -203,7 +203,8 @@ fn json(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
     }
 }
 
-fn rounded(value: Value) -> String {
+/// A time has its date only if it is far from the row's own.
+fn rounded(value: Value, event_time: i64) -> String {
     match value {
         Value::Null => "-".into(),
         Value::F64(number) => {
@@ -218,7 +219,19 @@ fn rounded(value: Value) -> String {
         Value::I64(number) => number.to_string(),
         Value::U64(number) => number.to_string(),
         Value::Bool(flag) => u8::from(flag).to_string(),
+        Value::Time(time) if time.abs_diff(event_time) >= DAY as u64 => timestamp(time).strftime("%F %R").to_string(),
         Value::Time(time) => timestamp(time).strftime("%H:%M:%S%.6f").to_string(),
         Value::Text(text) => super::text::printable(text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aligned_text_dates_a_time_that_is_days_from_its_row() {
+        let shown = [DAY / 2, 3 * DAY + DAY / 3].map(|time| rounded(Value::Time(time), 1));
+        assert_eq!(shown, ["12:00:00.000000", "1970-01-04 08:00"]);
     }
 }

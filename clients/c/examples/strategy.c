@@ -37,7 +37,7 @@ static tickwell_status follow(const tickwell_tables *tables, tickwell_reader *qu
 int main(int argc, char **argv) {
     tickwell_tables *tables = tickwell_open(argc > 1 ? argv[1] : TICKWELL_DEFAULT_DIR);
     tickwell_reader *quotes = tickwell_reader_open(tables, "cdm_quotes", tickwell_quote_layout(), TICKWELL_NEWEST, 0);
-    tickwell_status status = follow(tables, quotes, argc > 2 ? argv[2] : "BTCUSDT");
+    tickwell_status status = follow(tables, quotes, argc > 2 ? argv[2] : "binance-usdm:BTCUSDT");
     fprintf(stderr, "%s\n", tickwell_message());
     tickwell_reader_close(quotes);
     tickwell_close(tables);

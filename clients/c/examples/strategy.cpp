@@ -39,7 +39,8 @@ static void follow(const tickwell::Tables &tables, const std::string &symbol) {
 
 int main(int argc, char **argv) try {
     std::cout.precision(10);
-    follow(tickwell::Tables(argc > 1 ? argv[1] : TICKWELL_DEFAULT_DIR), argc > 2 ? argv[2] : "BTCUSDT");
+    follow(tickwell::Tables(argc > 1 ? argv[1] : TICKWELL_DEFAULT_DIR),
+           argc > 2 ? argv[2] : "binance-usdm:BTCUSDT");
 } catch (const tickwell::Error &error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -14,7 +14,7 @@ const STRONG_IMBALANCE: f64 = 0.6;
 fn main() -> ExitCode {
     let mut args = env::args().skip(1);
     let dir = args.next().unwrap_or_else(|| DEFAULT_DIR.to_owned());
-    let symbol = args.next().unwrap_or_else(|| "BTCUSDT".to_owned());
+    let symbol = args.next().unwrap_or_else(|| "binance-usdm:BTCUSDT".to_owned());
     match follow(&dir, &symbol) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
