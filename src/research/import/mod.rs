@@ -102,7 +102,7 @@ impl HistoryFile {
     fn pass(&self, survey: Option<&Survey>) -> anyhow::Result<Option<Pass>> {
         let (mut naming, progress) = (self.naming.clone(), Progress::default());
         let decoder = match &self.format {
-            Format::Table(table) => table.decoder(&self.path, &self.reading, survey.is_none(), &progress),
+            Format::Table(table) => table.decoder(&self.path, &self.reading, &progress),
             Format::Dbn => databento::decoder(&self.path, &self.reading, &mut naming, &progress),
             Format::Nothing => return Ok(None),
         };

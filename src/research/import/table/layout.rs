@@ -110,16 +110,6 @@ impl Layout {
         column == self.time || self.columns.contains(&Some(column)) || self.number_columns().any(|it| it == column)
     }
 
-    /// The columns of trades that tell a survey nothing, each with a cell that passes for any of its own.
-    pub fn stand_ins(&self) -> Vec<(usize, &'static [u8])> {
-        let Content::Trades([price, size]) = self.content else { return Vec::new() };
-        let cells = [(Some(price), &b"1"[..]), (Some(size), b"1"), (self.column(Field::Side), b"")];
-        // A column can serve two fields.
-        let is_alone =
-            |column| column != self.time && self.columns.iter().filter(|&&it| it == Some(column)).count() == 1;
-        cells.into_iter().filter_map(|(column, cell)| Some((column.filter(|&it| is_alone(it))?, cell))).collect()
-    }
-
     pub fn is_of_tardis(&self) -> bool {
         let is_called = |field, name| self.column(field).is_some_and(|column| bare(&self.names[column]) == name);
         is_called(Field::Venue, "exchange") && is_called(Field::RecvTime, "localtimestamp")

@@ -86,20 +86,13 @@ impl Table {
         self.vendor == Vendor::Anyone
     }
 
-    pub fn decoder(
-        &self,
-        path: &Path,
-        reading: &Reading,
-        is_survey: bool,
-        progress: &Progress,
-    ) -> anyhow::Result<Box<dyn Decoder>> {
+    pub fn decoder(&self, path: &Path, reading: &Reading, progress: &Progress) -> anyhow::Result<Box<dyn Decoder>> {
         let mut values = Values::new(self.layout.clone(), reading);
         let (bytes, header) = match self.header {
             Some(header) => (source::text(path, progress)?, header),
             None => {
                 values.decimal_mark = DecimalMark::Point;
-                let stand_ins = if is_survey { self.layout.stand_ins() } else { Vec::new() };
-                (parquet::as_text(path, &self.layout, &stand_ins, &reading.time, progress)?, parquet::HEADER)
+                (parquet::as_text(path, &self.layout, &reading.time, progress)?, parquet::HEADER)
             }
         };
         let mut lines = Lines::new(bytes);

@@ -36,23 +36,13 @@ pub fn column_names(path: &Path) -> anyhow::Result<Vec<String>> {
     Ok(file.metadata().file_metadata().schema_descr().columns().iter().map(|column| column.path().string()).collect())
 }
 
-/// The columns that have one of the `stand_ins` are not read either, and have that text in each row.
-pub fn as_text(
-    path: &Path,
-    layout: &Layout,
-    stand_ins: &[(usize, &'static [u8])],
-    style: &TimeStyle,
-    progress: &Progress,
-) -> anyhow::Result<Bytes> {
+pub fn as_text(path: &Path, layout: &Layout, style: &TimeStyle, progress: &Progress) -> anyhow::Result<Bytes> {
     let (file, guard) = open(path)?;
     progress.expect(file.metadata().file_metadata().num_rows() as u64);
     let column = |(place, descriptor): (usize, &std::sync::Arc<ColumnDescriptor>)| {
         let meaning = layout.uses(place).then(|| Meaning::of(descriptor, style)).transpose()?;
         let (level_of_values, cells) = (descriptor.max_def_level(), Cells::default());
-        anyhow::Ok(match (stand_ins.iter().find(|it| it.0 == place), meaning) {
-            (None, Some(meaning)) => Source::Read(Box::new(Column { meaning, level_of_values, reader: None, cells })),
-            (stand_in, _) => Source::Fixed(stand_in.map_or(b"", |it| it.1)),
-        })
+        anyhow::Ok(meaning.map(|meaning| Column { meaning, level_of_values, reader: None, cells }))
     };
     let descriptors = file.metadata().file_metadata().schema_descr().columns();
     let columns = descriptors.iter().enumerate().map(column).collect::<Result<_, _>>()?;
@@ -106,17 +96,6 @@ impl Cells {
     }
 }
 
-enum Source {
-    Read(Box<Column>),
-    Fixed(&'static [u8]),
-}
-
-impl Source {
-    fn column(&mut self) -> Option<&mut Column> {
-        if let Self::Read(column) = self { Some(column) } else { None }
-    }
-}
-
 struct Column {
     meaning: Meaning,
     /// The definition level of what is not null.
@@ -156,7 +135,7 @@ impl Column {
 struct Rows {
     file: SerializedFileReader<File>,
     guard: Guard,
-    columns: Vec<Source>,
+    columns: Vec<Option<Column>>,
     next_group: usize,
     /// In the row group at hand.
     rows_left: usize,
@@ -169,17 +148,13 @@ impl Rows {
     fn next_batch(&mut self) -> anyhow::Result<()> {
         while self.rows_left == 0 && self.next_group < self.file.num_row_groups() {
             let group = self.file.get_row_group(self.next_group)?;
-            for (place, column) in self.columns.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.column()?))) {
+            for (place, column) in self.columns.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?))) {
                 column.reader = Some(self.guard.column_reader(&*group, place)?);
             }
             (self.rows_left, self.next_group) = (group.metadata().num_rows().try_into()?, self.next_group + 1);
         }
         let count = self.rows_left.min(BATCH_ROWS);
-        self.columns
-            .iter_mut()
-            .filter_map(Source::column)
-            .filter(|_| count > 0)
-            .try_for_each(|column| column.read(count))?;
+        self.columns.iter_mut().flatten().filter(|_| count > 0).try_for_each(|column| column.read(count))?;
         self.rows_left -= count;
         self.progress.add(count);
         self.text.set_position(0);
@@ -187,9 +162,8 @@ impl Rows {
         text.clear();
         for row in 0..count {
             for column in &self.columns {
-                match column {
-                    Source::Read(column) => column.cells.append(row, text),
-                    Source::Fixed(cell) => cell.iter().for_each(|&byte| text.push(byte)),
+                if let Some(Column { cells, .. }) = column {
+                    cells.append(row, text);
                 }
                 text.push(HEADER.delimiter);
             }
