@@ -131,7 +131,7 @@ fn a_connection_that_is_being_replaced_does_not_load_the_book_again() {
         // Its answer has been held up, and is dated later than all that was shown.
         market.snapshot(1, 2000, 2).delta(1, 2100, 3).assert_shown(&[1, 0, 4, 5, 0]);
         // With no replacement in sight it serves again, once nothing that old can be on its way.
-        market.wait(60_000).subscribe(1).snapshot(1, 61_000, 6).assert_shown(&[1, 0, 4, 5, 0, 6]);
+        market.wait(60_000).subscribe(1).snapshot(1, 62_100, 6).assert_shown(&[1, 0, 4, 5, 0, 6]);
     }
 }
 
@@ -181,6 +181,15 @@ fn krakens_snapshot_from_seconds_ago_needs_a_delta_though_it_is_dated_after_the_
         let mut market = Market::open("kraken");
         market.close(1).wait(3000).subscribe(2).snapshot(2, time, 2).delta(2, 4000, 3).assert_shown(shown);
     }
+}
+
+#[test]
+fn krakens_old_snapshot_repeats_the_last_book_only_if_no_quote_has_come_since() {
+    let mut quiet = Market::open("kraken");
+    quiet.close(1).wait(3000).subscribe(2).snapshot(2, 1000, 1).assert_shown(&[1, 0, 1]);
+    let mut quoted = Market::open("kraken");
+    quoted.ticker(1, 1002, 2).close(1).wait(3000).subscribe(2).snapshot(2, 1000, 1);
+    assert_eq!(quoted.shown(QUOTES), [1, 2, 0]);
 }
 
 #[test]

@@ -7,11 +7,8 @@ use super::checksum::Checksum;
 use super::position::{Break, Position, Stamp};
 use super::queue::DeltaQueue;
 use super::relay::{Relay, Standing};
-use crate::market::{Depth, Level, SECOND, Sequence};
+use crate::market::{Depth, Level, Sequence};
 use crate::state::{RACE_PATIENCE, REORDER_LIMIT};
-
-/// The age, on the venue clock, beyond which a snapshot without an id may be stale.
-const OLDEST_TRUSTED: i64 = SECOND;
 
 /// What a delta and a snapshot both have.
 pub struct Update<'a> {
@@ -239,7 +236,7 @@ impl SyncedBook {
         sequence_id: Option<u64>,
         depth: Depth,
         is_raced: bool,
-        clock: i64,
+        is_old: bool,
     ) -> SnapshotOutcome {
         let (Stamp { update_id, recv_time: now, .. }, connection) = (snapshot.stamp, snapshot.connection);
         let standing = sequence_id.is_none().then(|| {
@@ -267,14 +264,13 @@ impl SyncedBook {
         }
         let (mut queue, shown) = (std::mem::take(&mut self.queue), self.last_shown());
         let before = (self.position, self.owner, self.shown.take());
-        let is_old = (update_id as i64) < clock.saturating_sub(OLDEST_TRUSTED);
         let is_older = match standing {
             None => self.in_stream && end.from_snapshot && (1..shown.update_id).contains(&update_id),
             // Without a checksum, no delta would show that it is stale.
             Some(Standing::NotBehind) if snapshot.checksum.is_none() => false,
             Some(_) if update_id == 0 => false,
             // It can be later than the last book by a step back of the venue's clock, which came before that book.
-            Some(_) if snapshot.checksum.is_some() && (1..update_id).contains(&shown.update_id) && is_old => true,
+            Some(_) if is_old && (1..update_id).contains(&shown.update_id) => true,
             Some(_) => !self.relay.has_reached(update_id, shown, now),
         };
         // A replacement connection can be a little behind the old one.

@@ -1,5 +1,5 @@
 use super::Instrument;
-use crate::market::{Depth, EventKind, MILLISECOND, Request, Sequence};
+use crate::market::{Depth, EventKind, MILLISECOND, Request, SECOND, Sequence};
 use crate::state::VenueRules;
 use crate::state::book::{BookRules, Break, SnapshotOutcome, Stamp, Update};
 use crate::state::emit::{Emit, When};
@@ -7,6 +7,9 @@ use crate::state::quotes::{QuoteUpdate, Source};
 
 /// By how much the times of one book's messages may be out of order. Beyond it, the venue's clock has been set back.
 const TIMES_OUT_OF_ORDER: u64 = 100 * MILLISECOND as u64;
+
+/// The age, on the venue clock, beyond which a snapshot without an id may be stale.
+const OLDEST_TRUSTED: i64 = SECOND;
 
 impl Instrument {
     #[inline(always)]
@@ -43,10 +46,14 @@ impl Instrument {
         if !matches!(depth, Depth::CutAt(_)) {
             self.depth_channel.carried_by(snapshot.connection);
         }
-        if let Some(quoted) = self.quotes.id_long_before(snapshot.stamp.as_of) {
+        // Its time stands in for an id, and a delta's checksum can show whether it is stale.
+        let is_old = sequence_id.is_none()
+            && snapshot.checksum.is_some()
+            && (1..emit.clock - OLDEST_TRUSTED).contains(&(id as i64));
+        if let Some(quoted) = self.quotes.id_long_before(if is_old { i64::MAX } else { snapshot.stamp.as_of }) {
             self.book.quoted_up_to(quoted, !when.estimated);
         }
-        match self.book.snapshot(snapshot, sequence_id, depth, self.depth_channel.is_raced(), emit.clock) {
+        match self.book.snapshot(snapshot, sequence_id, depth, self.depth_channel.is_raced(), is_old) {
             SnapshotOutcome::Loaded(last_delta_time) => {
                 self.show_loaded(before, last_delta_time.map_or(when, When::exactly), rules, emit);
                 let done = if was_valid { "renewed" } else { "loaded" };
