@@ -72,10 +72,19 @@ pub(super) fn recall_unrecorded(tables: &Tables, ends: &Ends, change: &mut Chang
         if streams.is_new(stream) {
             continue;
         }
-        let has_all_made = for_each_unrecorded(tables, &plan, query.output, ends, |row, follows_gap| {
-            streams.skip_past(&plan.streams, stream, row, follows_gap);
-        });
-        let has_all_taken = for_each_unrecorded(tables, &plan, query.input, ends, |row, _| {
+        let has_all_made =
+            for_each_unrecorded(tables, &plan, query.output, ends, |row| streams.skip_past(&plan.streams, stream, row));
+        if let Some(mut output) = old_table(tables, &plan, query.output).filter(|_| !has_all_made) {
+            for &instrument in ends.keys() {
+                let latest = output.last_known(instrument).ok().flatten().filter(|row| is_later(row, ends));
+                latest.into_iter().for_each(|row| streams.skip_unknown(stream, Header::of(row)));
+            }
+        }
+        let has_all_taken = for_each_unrecorded(tables, &plan, query.input, ends, |row| {
+            // Another query would make other rows of it, and so count it twice.
+            if streams.is_changed(stream) {
+                return streams.lose(stream);
+            }
             // What the run knew of losses around it is gone.
             let mut row = row.to_vec();
             mark_gap_before(&mut row);
@@ -87,37 +96,26 @@ pub(super) fn recall_unrecorded(tables: &Tables, ends: &Ends, change: &mut Chang
     }
 }
 
-/// Gives `take` each row that the table has beyond the recording, and whether such rows of its instrument may have left
-/// the log before it. Says whether the log had them all.
+/// Gives `take` each row that the table has beyond the recording, and says whether its log still had them all.
 fn for_each_unrecorded(
     tables: &Tables,
     plan: &Plan,
     table: TableId,
     ends: &Ends,
-    mut take: impl FnMut(&[u64], bool),
+    mut take: impl FnMut(&[u64]),
 ) -> bool {
     let Some(mut reader) = old_table(tables, plan, table) else { return true };
     // Rows are counted over all generations, so those of earlier runs too.
     let Ok(whole) = tables.reader(&plan.tables[usize::from(table)].name, Start::First) else { return true };
     let starts = reader.sequences().zip(whole.sequences());
     let mut wrapped: HashSet<_> = starts.filter(|(oldest, first)| oldest != first).map(|it| it.0.0).collect();
-    let (mut overrun, mut seen) = (HashSet::new(), HashSet::new());
+    let mut has_all = true;
     while let Ok(Poll::Row(row)) = reader.poll() {
-        let header = Header::of(row);
-        let is_oldest_of_wrapped = wrapped.remove(&header.shard());
+        let is_oldest_of_wrapped = wrapped.remove(&Header::of(row).shard());
         if is_later(row, ends) {
-            overrun.extend(is_oldest_of_wrapped.then_some(header.shard()));
-            take(row, seen.insert(header.instrument) && overrun.contains(&header.shard()));
+            has_all &= !is_oldest_of_wrapped;
+            take(row);
         }
     }
-    // All of a quiet instrument's rows may have left it.
-    for &instrument in ends.keys().filter(|id| !overrun.is_empty() && !seen.contains(id)) {
-        reader
-            .last_known(instrument)
-            .into_iter()
-            .flatten()
-            .filter(|row| is_later(row, ends))
-            .for_each(|row| take(row, true));
-    }
-    overrun.is_empty()
+    has_all
 }

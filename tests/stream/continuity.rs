@@ -142,6 +142,19 @@ fn the_times_of_missed_rows_outlast_a_restart_and_a_change_of_the_query() {
 }
 
 #[test]
+fn missed_rows_count_against_an_instrument_whose_venue_is_heard_from_later() {
+    let mut run =
+        Run::new(&(sums(SECONDS, "") + "[[feed]]\nvenue = 'okx'\nsymbols = ['BTC-USDT']\n[tables]\nrows = 64"));
+    run.play(|script| _ = script.input(Kind::Stream, "pause s"));
+    run.play(|script| trade(script, &Vec::from_iter((1..=100).map(|step| (step * 20, step * 20, 1)))));
+    run.restart();
+    let other = Input { venue: "okx".into(), kind: Kind::Tick, payload: String::new(), ..run.script.inputs[0].clone() };
+    run.script.inputs.insert(0, other);
+    let windows = run.play(|script| trade(script.tick(2100), &[(9000, 9000, 1)]));
+    assert!(windows.starts_with("0..1000=13? "), "{windows}");
+}
+
+#[test]
 fn one_input_holds_all_new_streams_before_it_brings_them_rows() {
     let copy = |name| stream(name, "SELECT volume FROM cdm_time_bars", "");
     let text = copy("a") + &copy("b") + "[[bar]]\ntype = 'time'\ninterval = '1s'";

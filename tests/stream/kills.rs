@@ -63,3 +63,35 @@ fn no_row_comes_twice_though_the_streams_own_log_was_overrun() {
     assert_eq!(nums(&run.sink.published["s"], "v"), expected);
     assert_eq!(run.sink.published.events("gap").len(), 1);
 }
+
+#[test]
+fn a_session_is_not_published_again_with_another_start() {
+    let mut run = Run::new(&sums("SESSION_WINDOW(event_time, '100ms')", ""));
+    run.kill_after(&[TRADES, "s"], |script| {
+        steadily(script, 1..101);
+        script.tick(2000);
+    });
+    let sessions = run.play(|script| trade(script.tick(2100), &[(3000, 3000, 2), (9000, 9000, 4)]));
+    assert_eq!(sessions, "10..1000=100 3000..3000=2?");
+}
+
+#[test]
+fn sliding_count_windows_go_on_from_the_last_that_was_published() {
+    let mut run = Run::new(&sums("COUNT_WINDOW(40, 10)", "grace = '0s'"));
+    run.kill_after(&[TRADES, "s"], |script| steadily(script, 1..101));
+    let windows = run.play(|script| steadily(script, 101..120));
+    assert!(windows.ends_with("600..990=40 670..1060=40? 770..1160=40?"), "{windows}");
+}
+
+#[test]
+fn no_row_counts_under_both_the_killed_query_and_a_new_one() {
+    let text = |value: &str| {
+        stream("copy", &format!("SELECT {value} AS size FROM {TRADES}"), "")
+            + &sums(SECONDS, "").replace(TRADES, "copy")
+    };
+    let mut run = Run::new(&text("size * 1"));
+    run.kill_and(&[TRADES, "copy", "s"], |script| steadily(script, 1..3), |run| run.configure(&text("size * 100")));
+    assert_eq!(run.play(|script| trade(script, &[(500, 500, 3), (9000, 9000, 4)])), "0..1000=300?");
+    assert_eq!(nums(&run.sink.published["copy"], "size"), [1000.0, 1.0, 1.0, 300.0, 400.0]);
+    assert_eq!(run.sink.published.events("gap").len(), 2);
+}

@@ -17,7 +17,7 @@ pub const FEED: &str = "[[feed]]\nvenue = 'binance-usdm'\nsymbols = ['BTCUSDT']\
 pub const SECONDS: &str = "TIME_WINDOW(event_time, '1s')";
 
 pub struct Run {
-    script: Script,
+    pub script: Script,
     config: Config,
     pub core: Core,
     pub sink: Sink,
@@ -54,10 +54,20 @@ impl Run {
         self.script.open("trade");
     }
 
+    /// For the next start.
+    pub fn configure(&mut self, streams: &str) {
+        self.config = config(&format!("{FEED}{streams}"));
+    }
+
     /// As if it were killed after `unrecorded`. The logs of `tables` give its last 63 rows.
     pub fn kill_after(&mut self, tables: &[&str], unrecorded: impl FnOnce(&mut Script)) {
+        self.kill_and(tables, unrecorded, |_| {});
+    }
+
+    pub fn kill_and(&mut self, tables: &[&str], unrecorded: impl FnOnce(&mut Script), between: impl FnOnce(&mut Self)) {
         let saved = self.core.save().unwrap();
         self.play(unrecorded);
+        between(self);
         let rows: Vec<_> = tables.iter().map(|&table| self.sink.published[table].to_vec()).collect();
         self.restart_after_kill(&saved, &Vec::from_iter(tables.iter().copied().zip(rows.iter().map(Vec::as_slice))));
     }
@@ -70,7 +80,7 @@ impl Run {
         for (name, rows) in [unrecorded, unrecorded].concat() {
             let schema = &plan.tables[usize::from(plan.table_id(name).unwrap())].schema;
             let mut table = folder.table(name, 0, schema, 64, 1).unwrap();
-            rows.iter().for_each(|row| table.publish(row.words(), None));
+            rows.iter().for_each(|row| table.publish(row.words(), Some(0)));
         }
         folder.remove_stale().unwrap();
         let (mut old, mut change) =

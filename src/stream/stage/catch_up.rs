@@ -1,9 +1,12 @@
 //! Pausing, history, and working off a backlog. How much is done with each message depends only on the inputs, so a
 //! replay catches up at the same pace.
 
+use std::collections::BTreeMap;
+
 use tickwell_tables::rows::Header;
 
 use super::backlog::{Item, Missed};
+use super::flow::Flow;
 use super::{AT_ONCE, Order, Pass, Streams};
 use crate::market::{EventKind, MAX_TIME};
 use crate::stream::note::{Note, Stretch};
@@ -69,17 +72,8 @@ impl Streams {
     }
 
     fn work_off(&mut self, pass: &mut Pass, stream: usize, items: usize) {
-        if let Some(Missed { rows, times }) = self.runners[stream].backlog.missed.take() {
-            self.runners[stream].rows_missed += rows;
-            let count = if rows > 0 { &rows as &dyn std::fmt::Display } else { &"some" };
-            let detail =
-                format_args!("has missed {count} rows, which are no longer retained or waited for an earlier query");
-            self.with(pass, 0, |flow| flow.report(stream, EventKind::Gap, rows, detail));
-            let lost = times.map(|[from, to]| Note::Lost(Stretch { from, to, length: 0 }));
-            for seat in 0..self.members.len() {
-                let notes = lost.into_iter().chain([Note::Restarted]);
-                self.with(pass, seat, |flow| notes.for_each(|note| flow.take(stream, Item::Note(note))));
-            }
+        if let Some(missed) = self.runners[stream].backlog.missed.take() {
+            self.tell_of_missed(pass, stream, missed);
         }
         let mut entry = std::mem::take(&mut self.row);
         for _ in 0..items {
@@ -98,6 +92,23 @@ impl Streams {
             for (seat, member) in self.members.iter().enumerate() {
                 self.timers[member.reading].set(seat, AT_ONCE);
             }
+        }
+    }
+
+    fn tell_of_missed(&mut self, pass: &mut Pass, stream: usize, Missed { rows, times }: Missed) {
+        self.runners[stream].rows_missed += rows;
+        let count = if rows > 0 { &rows as &dyn std::fmt::Display } else { &"some" };
+        let detail =
+            format_args!("has missed {count} rows, which are no longer retained or waited for an earlier query");
+        self.with(pass, 0, |flow| flow.report(stream, EventKind::Gap, rows, detail));
+        let lost = times.map(|[from, to]| Note::Lost(Stretch { from, to, length: 0 }));
+        let tell = |flow: &mut Flow| {
+            lost.into_iter().chain([Note::Restarted]).for_each(|note| flow.take(stream, Item::Note(note)));
+        };
+        (0..self.members.len()).for_each(|seat| self.with(pass, seat, tell));
+        // Those whose venues have yet to give an input. These notes bring no rows, so they need no slot.
+        for member in BTreeMap::from_iter(&mut self.prepared).into_values() {
+            tell(&mut Flow::new(pass, &mut self.runners, member, None));
         }
     }
 

@@ -20,6 +20,7 @@ impl Runner {
             name: query.name.clone(),
             key: query.key.clone(),
             is_new: true,
+            is_changed: false,
             is_paused: false,
             held_from: None,
             is_behind: false,
@@ -193,6 +194,7 @@ impl Streams {
         for (runner, query) in self.runners.iter_mut().zip(&queries.all).filter(|_| !ids.is_empty()) {
             let Some(former) = runner.predecessor(&old.runners).map(|(place, _)| &old.runners[place]) else { continue };
             (runner.is_new, runner.watermark) = (false, runner.watermark.max(former.watermark));
+            runner.is_changed = runner.key != former.key;
             let (can_read, mut unread) = (runner.can_read_backlog_of(former), 0);
             former.backlog.for_each(query, |id, item| match item {
                 _ if !ids.contains(&id) => {}
@@ -217,6 +219,11 @@ impl Streams {
         self.runners[stream].is_new
     }
 
+    /// Whether it had another query in that run.
+    pub fn is_changed(&self, stream: usize) -> bool {
+        self.runners[stream].is_changed
+    }
+
     /// Before a run: the stream is to begin with a row that its input had in the run before.
     pub fn recall(&mut self, queries: &Queries, stream: usize, row: &[u64]) {
         let (id, runner) = (Header::of(row).instrument, &mut self.runners[stream]);
@@ -232,11 +239,17 @@ impl Streams {
         (self.runners[stream].is_behind, self.is_behind) = (true, true);
     }
 
-    /// Before a run: the run before had published this row of the stream beyond what was resumed. If it `follows_gap`,
-    /// it had also published earlier ones of the instrument, which are not known.
-    pub fn skip_past(&mut self, queries: &Queries, stream: usize, row: &[u64], follows_gap: bool) {
+    /// Before a run: the run before had published this row of the stream beyond what was resumed.
+    pub fn skip_past(&mut self, queries: &Queries, stream: usize, row: &[u64]) {
         if let Some(member) = self.prepared.get_mut(&Header::of(row).instrument) {
-            member.series[stream].echoes.expect(&queries.all[stream], row, follows_gap);
+            member.series[stream].echoes.expect(&queries.all[stream], row);
+        }
+    }
+
+    /// Before a run: it may have published others, which have left the log, up to an instrument's `latest`.
+    pub fn skip_unknown(&mut self, stream: usize, latest: &Header) {
+        if let Some(member) = self.prepared.get_mut(&latest.instrument) {
+            member.series[stream].echoes.expect_unknown(latest.event_time);
         }
     }
 }

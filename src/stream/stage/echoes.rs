@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tickwell_tables::rows::{Header, flags};
 
-use crate::stream::{Query, Window};
+use crate::stream::{Query, Sliding, Window};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Echoes {
@@ -14,11 +14,14 @@ pub struct Echoes {
     rows: BTreeMap<Vec<u64>, u64>,
     /// By `window_start`: the revision after its last.
     revisions: BTreeMap<i64, u64>,
+    /// The bounds of its sessions that stand, until this run has made a row with the same start.
+    #[serde(default)]
+    sessions: BTreeMap<i64, i64>,
     /// The highest `event_time` of those.
     killed_at: i64,
-    /// It may also have published rows up to this `event_time` that its log no longer had.
+    /// Its log no longer had all of them.
     #[serde(default)]
-    unknown_until: i64,
+    is_partial: bool,
     /// Over the windows of this query, and of those before it.
     own: Reach,
     former: Reach,
@@ -39,15 +42,22 @@ pub enum Verdict {
         /// The killed run had published its window.
         revises_killed: bool,
     },
-    /// The table has it, or may have.
+    /// The table has it.
     Repeat,
-    /// A window that cannot be revised, and is cut otherwise than the killed run cut the same rows.
+    /// It may have.
+    Unknown,
+    /// A window with other bounds than the killed run gave the same rows, so that neither can revise the other.
     Overlap,
+}
+
+/// Of a window's row.
+pub fn bounds(row: &[u64]) -> [i64; 2] {
+    [0, 1].map(|bound| row[Header::WORDS + bound] as i64)
 }
 
 /// The start and the revision, if it is a row of windows that can be revised.
 fn window_of<'a>(query: &Query, row: &'a mut [u64]) -> Option<(i64, &'a mut u64)> {
-    query.select.window().is_some_and(Window::is_timed).then(|| (row[Header::WORDS] as i64, &mut row[row.len() - 1]))
+    query.select.window().is_some_and(Window::is_timed).then(|| (bounds(row)[0], &mut row[row.len() - 1]))
 }
 
 /// Where the [`content`] of a window's row has its bounds.
@@ -62,13 +72,20 @@ fn content(query: &Query, row: &[u64]) -> Vec<u64> {
 
 impl Echoes {
     /// The killed run had published `row`.
-    pub fn expect(&mut self, query: &Query, row: &[u64], follows_gap: bool) {
-        if follows_gap {
-            self.unknown_until = self.unknown_until.max(Header::of(row).event_time);
+    pub fn expect(&mut self, query: &Query, row: &[u64]) {
+        if let Some(Window::Session { .. }) = query.select.window() {
+            let [start, end] = bounds(row);
+            self.sessions.remove(&start);
+            self.sessions.extend((!Header::of(row).has(flags::RETRACTED)).then_some((start, end)));
         }
         *self.rows.entry(content(query, row)).or_default() += 1;
         self.revisions.extend(window_of(query, &mut row.to_vec()).map(|(start, revision)| (start, *revision + 1)));
         self.killed_at = self.killed_at.max(Header::of(row).event_time);
+    }
+
+    /// It had also published rows that are not known, of which none is later than `time` or the known ones.
+    pub fn expect_unknown(&mut self, time: i64) {
+        (self.killed_at, self.is_partial) = (self.killed_at.max(time), true);
     }
 
     /// The stream goes on in the same table with another query.
@@ -107,20 +124,42 @@ impl Echoes {
 
     #[cold]
     fn refusal(&mut self, query: &Query, row: &[u64]) -> Option<Verdict> {
-        let (time, content) = (Header::of(row).event_time, content(query, row));
-        let count = self.rows.get_mut(&content).filter(|count| **count > 0);
-        if count.map(|count| *count -= 1).is_some() || time <= self.unknown_until {
+        let (time, window) = (Header::of(row).event_time, query.select.window());
+        let has_revisions = window.is_some() && self.revisions.contains_key(&bounds(row)[0]);
+        if has_revisions {
+            self.sessions.remove(&bounds(row)[0]);
+        }
+        let count = (time <= self.killed_at).then(|| self.rows.get_mut(&content(query, row))).flatten();
+        if count.filter(|count| **count > 0).map(|count| *count -= 1).is_some() {
             return Some(Verdict::Repeat);
         }
-        // Once the killed run's last window has been made again, the two runs cut alike.
-        let overlaps = |(last, &count): (&Vec<u64>, &u64)| count > 0 && content[START] <= last[END];
-        let goes_by_rows = query.select.window().is_some_and(|window| !window.is_timed());
-        if goes_by_rows && self.rows.range(vec![self.killed_at as u64]..).any(overlaps) {
+        if self.is_partial && time <= self.killed_at && !has_revisions {
+            return Some(Verdict::Unknown);
+        }
+        if window.is_some_and(|window| self.overlaps(window, row)) {
             return Some(Verdict::Overlap);
         }
         if time > self.killed_at + query.settings.patience.lateness {
-            (self.rows, self.revisions, self.killed_at, self.unknown_until) = Default::default();
+            (self.rows, self.revisions, self.sessions, self.killed_at, self.is_partial) = Default::default();
         }
         None
+    }
+
+    fn overlaps(&self, window: Window, row: &[u64]) -> bool {
+        let [start, end] = bounds(row);
+        // Once the killed run's last window has been made again, the two runs cut alike.
+        let is_awaited_by = |time: i64| {
+            let mut last = self.rows.iter().rev().take_while(|(content, _)| content[0] == self.killed_at as u64);
+            last.any(|(content, &count)| count > 0 && time <= content[END] as i64)
+        };
+        match window {
+            Window::Time(_) => false,
+            Window::Session { .. } if Header::of(row).has(flags::RETRACTED) => false,
+            Window::Session { gap } => {
+                self.sessions.range(..=end + gap).next_back().is_some_and(|it| start <= it.1 + gap)
+            }
+            Window::Count(Sliding { size, step, .. }) if step < size => is_awaited_by(end),
+            Window::Count(_) | Window::State(_) | Window::Event { .. } => is_awaited_by(start),
+        }
     }
 }

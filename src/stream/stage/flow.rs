@@ -6,8 +6,8 @@ use std::mem::take;
 use tickwell_tables::rows::{Header, flags};
 
 use super::backlog::Item;
-use super::echoes::Verdict;
-use super::{GAP_BEFORE, Member, Runner};
+use super::echoes::{Verdict, bounds};
+use super::{GAP_BEFORE, Member, Pass, Runner};
 use crate::market::{EventKind, Slot};
 use crate::state::{FEED_EVENTS, Place, Reading, Rows, feed_event};
 use crate::stream::Queries;
@@ -27,7 +27,12 @@ pub struct Flow<'a> {
     pub wakes: bool,
 }
 
-impl Flow<'_> {
+impl<'a> Flow<'a> {
+    pub fn new(pass: &'a mut Pass, runners: &'a mut [Runner], member: &'a mut Member, slot: Option<Slot>) -> Self {
+        let (queries, reading) = (pass.queries, pass.readings[member.reading]);
+        Self { queries, runners, member, slot, out: pass.out, reading, clock: reading.clock, wakes: false }
+    }
+
     /// Gives the stream an item, or keeps it for later.
     pub fn offer(&mut self, stream: usize, item: Item) {
         let (runner, query) = (&mut self.runners[stream], &self.queries.all[stream]);
@@ -126,15 +131,21 @@ impl Flow<'_> {
             }
             // Its readers have it from the table.
             Verdict::Repeat => {}
+            // The gap at the start speaks for those of the rows that it takes again.
+            Verdict::Unknown if self.runners[stream].is_behind => {}
+            Verdict::Unknown => self.leave_out(stream, row, "a row that it may have published before it was killed"),
             Verdict::Overlap => {
-                let detail = format_args!("left out a window that shares rows with one from before it was killed");
-                self.report(stream, EventKind::Gap, 0, detail);
-                self.pass_on(
-                    stream,
-                    Note::Lost(Stretch::of_row(row[Header::WORDS] as i64, Header::of(row).event_time)),
-                );
+                self.leave_out(stream, row, "a window that shares rows with one from before it was killed")
             }
         }
+    }
+
+    #[cold]
+    fn leave_out(&mut self, stream: usize, row: &[u64], what: &str) {
+        self.report(stream, EventKind::Gap, 0, format_args!("left out {what}"));
+        let time = Header::of(row).event_time;
+        let start = if self.queries.all[stream].select.grouping.is_some() { bounds(row)[0] } else { time };
+        self.pass_on(stream, Note::Lost(Stretch::of_row(start, time)));
     }
 
     /// Rows bear the message with which they became known, also when the stream is catching up.

@@ -50,6 +50,9 @@ struct Runner {
     key: String,
     /// It goes on from no stream of the plan or the run before.
     is_new: bool,
+    /// In the run before, it had another query.
+    #[serde(skip)]
+    is_changed: bool,
     is_paused: bool,
     /// It waits for its history, which ends before this event id.
     held_from: Option<u64>,
@@ -243,24 +246,10 @@ impl Streams {
     }
 
     #[inline(never)]
-    fn with<T>(
-        &mut self,
-        Pass { queries, readings, out }: &mut Pass,
-        seat: usize,
-        work: impl FnOnce(&mut Flow) -> T,
-    ) -> T {
+    fn with<T>(&mut self, pass: &mut Pass, seat: usize, work: impl FnOnce(&mut Flow) -> T) -> T {
         let (member, slot) = (&mut self.members[seat], seat.checked_sub(1).map(|slot| slot as Slot));
-        let (timers, reading) = (&mut self.timers[member.reading], readings[member.reading]);
-        let mut flow = Flow {
-            queries,
-            runners: &mut self.runners,
-            member,
-            slot,
-            out,
-            reading,
-            clock: reading.clock,
-            wakes: false,
-        };
+        let timers = &mut self.timers[member.reading];
+        let mut flow = Flow::new(pass, &mut self.runners, member, slot);
         let result = work(&mut flow);
         if flow.wakes {
             timers.set(seat, AT_ONCE);
