@@ -24,6 +24,8 @@ pub struct Malformed(pub &'static str);
 /// Never shown to anyone: a more general reader takes the frame next.
 pub const UNUSUAL: Malformed = Malformed("not compact JSON");
 
+pub const INVALID: Malformed = Malformed("not valid JSON, or nested more than 64 deep");
+
 pub type Parsed<T> = Result<T, Malformed>;
 
 /// Giving up, kept out of the way of the usual case.

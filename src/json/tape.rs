@@ -2,7 +2,7 @@
 
 use simd_json::{Node, StaticNode, Tape};
 
-use super::{Json, Layout, Malformed, Members, Parsed, Scope, Shape};
+use super::{INVALID, Json, Layout, Malformed, Members, Parsed, Scope, Shape};
 use crate::market::{Decimal, Level};
 
 const MAX_DEPTH: usize = 64;
@@ -34,7 +34,7 @@ impl Buffers {
         }
         let mut tape = std::mem::replace(&mut self.tape, Tape(Vec::new())).reset();
         let result = simd_json::fill_tape(&mut self.text, &mut self.scratch, &mut tape)
-            .map_err(|_| Malformed("not valid JSON, or nested more than 64 deep"))
+            .map_err(|_| INVALID)
             .and_then(|()| layout.read(&mut Nodes(&tape.0)));
         self.tape = tape.reset();
         if text.len() > MAX_KEPT_BYTES {

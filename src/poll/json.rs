@@ -1,8 +1,10 @@
 //! The rows of a reply in JSON. Numbers keep their digits.
 
+use serde::de::IgnoredAny;
+
 use super::Fault;
 use super::mapping::{Cell, Field, Visit};
-use crate::json::{Backend, Json, Layout, Malformed, Parsed, Parser, Shape};
+use crate::json::{Backend, INVALID, Json, Layout, Malformed, Parsed, Parser, Shape};
 
 /// As the first step of a field: the whole reply, the key under which the row stands, and the row itself.
 const ROOT: &str = "$";
@@ -19,7 +21,15 @@ pub fn read(text: &[u8], rows: &Field, fields: &[Option<&Field>], symbol: &str, 
     parser.backend = Backend::Tape;
     let parsed = parser.parse(text, &mut reader);
     let start = &text[..text.floor_char_boundary(1000)];
-    parsed.map_err(|Malformed(why)| reader.fault.unwrap_or_else(|| Fault::refused(why).quoting(start)))
+    parsed.map_err(|why| reader.fault.unwrap_or_else(|| Fault::refused(explain(why, text)).quoting(start)))
+}
+
+/// The tape is made of an altered copy, so its own error would name the wrong place.
+fn explain(why: Malformed, text: &str) -> String {
+    match (why == INVALID).then(|| serde_json::from_str::<IgnoredAny>(text)) {
+        Some(Err(cause)) => format!("not valid JSON: {cause}"),
+        _ => why.0.into(),
+    }
 }
 
 struct Reader<'a> {

@@ -90,9 +90,11 @@ fn a_bad_reply_is_reported_whole_and_a_good_one_then_loses_nothing() {
     let first = csv("v", &[("A", -10, "1")]);
     for (keys, body, message) in [
         (json, String::new(), "not valid JSON"),
-        (json, "<html>Busy</html>".into(), "not valid JSON, or nested more than 64 deep: <html>Busy"),
-        (json, good.into(), "not valid JSON"),
-        (json, "[".repeat(100_000), "nested more than 64 deep"),
+        (json, "<html>Busy</html>".into(), "not valid JSON: expected value at line 1 column 1: <html>Busy"),
+        (json, good.into(), "not valid JSON: EOF while parsing a list"),
+        (json, format!("{good},\n{{\"t\":1.5 \"v\":2}}]"), "at line 2 column 10"),
+        (json, "[".repeat(100_000), "not valid JSON"),
+        (json, "[".repeat(100_000) + &"]".repeat(100_000), "nested more than 64 deep"),
         (json, r#"{"code":-1}"#.into(), "row 1: `sym`: there is no such field"),
         (
             json,
