@@ -9,7 +9,7 @@ mod time;
 
 pub use name::{check_symbol, check_venue};
 pub use number::{DecimalMark, grouped_whole};
-pub use row::{DELIMITERS, MAX_LINE_BYTES, MAX_LINES_ABOVE, Row, Unquoted, line_length, named_width};
+pub use row::{Cells, DELIMITERS, MAX_LINE_BYTES, MAX_LINES_ABOVE, Row, Unquoted, line_length, named_width};
 pub use time::{TIME_UNITS, TimeReader, TimeStyle, time_zone};
 
 /// The start of a value, fit for a message.

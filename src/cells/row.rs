@@ -63,24 +63,44 @@ impl<'a> Row<'a> {
     pub fn spells(self, names: &[String]) -> bool {
         self.cells().zip(names).all(|(cell, name)| cell.eq_ignore_ascii_case(name.as_bytes()))
     }
+}
 
-    /// This and the next two read only the plainest spelling, and leave any other to the readers of text.
+/// A row of a table of any format. The `plain_` methods are short ways to what a cell's text says, and leave all but
+/// the plainest cells to the readers of text.
+pub trait Cells<'a>: Copy {
+    fn text(self, column: usize) -> &'a [u8];
+    fn plain_whole(self, scanner: impl CellScanner, column: usize) -> Option<u64>;
+    fn plain_decimal(self, scanner: impl CellScanner, column: usize) -> Option<Decimal>;
+    fn plain_either(self, column: usize, words: [&[u8]; 2]) -> Option<bool>;
+
     #[inline(always)]
-    pub fn plain_whole(self, scanner: impl CellScanner, column: usize) -> Option<u64> {
+    fn is_null(self, column: usize) -> bool {
+        super::is_null(self.text(column))
+    }
+}
+
+impl<'a> Cells<'a> for Row<'a> {
+    #[inline(always)]
+    fn text(self, column: usize) -> &'a [u8] {
+        Row::text(self, column)
+    }
+
+    #[inline(always)]
+    fn plain_whole(self, scanner: impl CellScanner, column: usize) -> Option<u64> {
         let (start, end) = self.span(column);
         let (whole, stop) = scanner.digits(self.bytes, start)?;
         (stop == end).then_some(whole)
     }
 
     #[inline(always)]
-    pub fn plain_decimal(self, scanner: impl CellScanner, column: usize) -> Option<Decimal> {
+    fn plain_decimal(self, scanner: impl CellScanner, column: usize) -> Option<Decimal> {
         let (start, end) = self.span(column);
         let (number, stop) = scanner.bare_decimal(self.bytes, start)?;
         (stop == end).then_some(number)
     }
 
     #[inline(always)]
-    pub fn plain_either(self, column: usize, words: [&[u8]; 2]) -> Option<bool> {
+    fn plain_either(self, column: usize, words: [&[u8]; 2]) -> Option<bool> {
         either(self.bytes, self.span(column), words)
     }
 }

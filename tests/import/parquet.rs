@@ -56,3 +56,36 @@ fn a_null_a_negative_decimal_and_a_cut_are_refused() {
     refused("a.parquet", file(&[TIME, negative, SIZE], &[1]), "", &["row 1: price", "negative"]);
     refused("a.parquet", &file(&[TIME, PRICE, SIZE], &[1])[..100], "", &["cut off"]);
 }
+
+#[test]
+fn a_number_means_what_its_text_would() {
+    for (price, expected) in [
+        (("required double price", "0.00000001"), "0.00000001"),
+        (("required double price", "0.000000123456"), "0.000000123456"),
+        (("required double price", "1500"), "1500"),
+        (("required double price", "150000000.25"), "150000000.25"),
+        (("required double price", "150000000.125"), "150000000.125"),
+        (("optional int64 price", "1500"), "1500"),
+    ] {
+        assert_eq!(read("a.parquet", file(&[TIME, price, SIZE], &[1]), "").lines, [format!("trade {expected}x3")]);
+    }
+    let others = [("required int32 side", "-1"), ("required double id", "7")];
+    assert_eq!(
+        read("a.parquet", file(&[&[TIME, PRICE, SIZE][..], &others].concat(), &[1]), "").lines,
+        ["sell 86.655x3 #7"]
+    );
+    for (price, cause) in [("-1.5", "negative"), ("NaN", "`NaN`"), ("inf", "`inf`")] {
+        refused("a.parquet", file(&[TIME, (PRICE.0, price), SIZE], &[1]), "", &["row 1: price", cause]);
+    }
+    refused("a.parquet", file(&[TIME, PRICE, (SIZE.0, "-3")], &[1]), "", &["row 1: size", "negative"]);
+}
+
+#[test]
+fn each_row_is_read_once_however_the_groups_are_cut() {
+    for groups in [&[][..], &[1, 1], &[999, 1, 1], &[1000, 24, 1], &[1024], &[1025, 0, 5000]] {
+        let content = read("a.parquet", file(&[TIME, PRICE, SIZE], groups), "");
+        assert_eq!(content.lines.len(), groups.iter().sum::<usize>(), "{groups:?}");
+    }
+    let blank = [("optional int64 time", ""), ("optional double price", ""), (SIZE.0, "")];
+    assert!(read("a.parquet", file(&blank, &[3]), "").lines.is_empty());
+}

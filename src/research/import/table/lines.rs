@@ -5,14 +5,12 @@ use std::io::{self, Read};
 use anyhow::bail;
 
 use super::header::Header;
+use super::values::PREVIEWED_ROWS;
 use crate::cells::{MAX_LINE_BYTES, Row, Unquoted, named_width};
 use crate::json::{BLOCK_BYTES, CellScanner};
 use crate::research::import::source::Bytes;
 
 const BUFFER_BYTES: usize = 4 * MAX_LINE_BYTES;
-
-/// How many rows may show how the file writes its numbers and dates.
-const PREVIEWED_ROWS: usize = 1000;
 
 pub struct Lines {
     source: Bytes,

@@ -5,7 +5,7 @@ use tickwell_tables::rows::flags;
 
 use super::layout::Content;
 use super::values::Values;
-use crate::cells::{Row, is_null};
+use crate::cells::Cells;
 use crate::json::CellScanner;
 use crate::market::{Decimal, Depth, Level, Top, Trade};
 use crate::research::import::Field;
@@ -36,7 +36,7 @@ impl Mapper {
 
     /// It changes nothing before it has read the time, so a row that has none can still be passed over.
     #[inline(always)]
-    pub fn map(&mut self, scanner: impl CellScanner, row: Row, out: &mut Output) -> anyhow::Result<()> {
+    pub fn map<'a>(&mut self, scanner: impl CellScanner, row: impl Cells<'a>, out: &mut Output) -> anyhow::Result<()> {
         let time = self.values.time(scanner, row)?;
         let times = match self.values.layout.column(Field::RecvTime) {
             Some(column) => out.times(time, self.values.recv_time(scanner, row, column)?)?,
@@ -51,7 +51,7 @@ impl Mapper {
             &Content::Quotes(columns) => out.quote(&instrument, times, self.top(scanner, row, columns, &instrument)?),
             &Content::TradesAndQuotes(trade, quote) => {
                 let top = self.top(scanner, row, quote, &instrument)?;
-                if trade.iter().all(|&column| is_null(row.text(column))) {
+                if trade.iter().all(|&column| row.is_null(column)) {
                     return out.quote(&instrument, times, top);
                 }
                 let trade = self.trade(scanner, row, trade, &instrument, times)?;
@@ -107,10 +107,10 @@ impl Mapper {
     }
 
     #[inline(always)]
-    fn price_and_size(
+    fn price_and_size<'a>(
         &self,
         scanner: impl CellScanner,
-        row: Row,
+        row: impl Cells<'a>,
         [price, size]: [usize; 2],
         instrument: &Instrument,
     ) -> anyhow::Result<(Decimal, Decimal)> {
@@ -118,10 +118,10 @@ impl Mapper {
     }
 
     #[inline(always)]
-    fn trade(
+    fn trade<'a>(
         &self,
         scanner: impl CellScanner,
-        row: Row,
+        row: impl Cells<'a>,
         columns: [usize; 2],
         instrument: &Instrument,
         times: Times,
@@ -153,12 +153,18 @@ impl Mapper {
     }
 
     #[inline(always)]
-    fn top(&self, scanner: impl CellScanner, row: Row, prices: [usize; 2], of: &Instrument) -> anyhow::Result<Top> {
+    fn top<'a>(
+        &self,
+        scanner: impl CellScanner,
+        row: impl Cells<'a>,
+        prices: [usize; 2],
+        of: &Instrument,
+    ) -> anyhow::Result<Top> {
         let sizes = [Field::BidSize, Field::AskSize].map(|field| self.values.layout.column(field));
         let bid = self.level(scanner, row, prices[0], sizes[0], of)?;
         let top = Top { bid, ask: self.level(scanner, row, prices[1], sizes[1], of)? };
         if !top.is_two_sided() && sizes == [None; 2] {
-            let [no_bid, no_ask] = prices.map(|column| is_null(row.text(column)));
+            let [no_bid, no_ask] = prices.map(|column| row.is_null(column));
             ensure!(
                 no_bid == no_ask,
                 "one of bid and ask is empty, which may mean unchanged or absent; write 0 if absent"
@@ -169,10 +175,10 @@ impl Mapper {
 
     /// Without a price, or with a size of 0, there is no such level.
     #[inline(always)]
-    fn level(
+    fn level<'a>(
         &self,
         scanner: impl CellScanner,
-        row: Row,
+        row: impl Cells<'a>,
         price_column: usize,
         size_column: Option<usize>,
         instrument: &Instrument,

@@ -20,7 +20,6 @@ use super::instruments::{Habits, Naming, Sizes, Vendor};
 use super::output::Output;
 use super::source::{self, Progress};
 use super::{Decoder, Field, Reading, wrong_setting};
-use crate::cells::DecimalMark;
 use crate::cells::check_symbol;
 use crate::json::{CellScan, CellScanner};
 use crate::market::InstrumentName;
@@ -36,7 +35,7 @@ const DEFAULT_VENUE: &str = "file";
 
 #[derive(Clone, Debug)]
 pub struct Table {
-    /// Of CSV. Parquet is turned into rows of text, so that one set of rules reads both.
+    /// Parquet has none.
     header: Option<Header>,
     layout: Layout,
     vendor: Vendor,
@@ -88,14 +87,10 @@ impl Table {
 
     pub fn decoder(&self, path: &Path, reading: &Reading, progress: &Progress) -> anyhow::Result<Box<dyn Decoder>> {
         let mut values = Values::new(self.layout.clone(), reading);
-        let (bytes, header) = match self.header {
-            Some(header) => (source::text(path, progress)?, header),
-            None => {
-                values.decimal_mark = DecimalMark::Point;
-                (parquet::as_text(path, &self.layout, &reading.time, progress)?, parquet::HEADER)
-            }
+        let Some(header) = self.header else {
+            return Ok(Box::new(parquet::Rows::open(path, values, &reading.time, progress, self.is_told_by_start)?));
         };
-        let mut lines = Lines::new(bytes);
+        let mut lines = Lines::new(source::text(path, progress)?);
         lines.start_table(header, &self.layout.names)?;
         lines.preview(|row| values.learn(row));
         let plain = PlainTrades::of(&values, reading, header.delimiter);

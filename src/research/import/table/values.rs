@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 
 use super::layout::Layout;
-use crate::cells::{self, DecimalMark, Row, TimeReader, shown};
+use crate::cells::{self, Cells, DecimalMark, TimeReader, shown};
 use crate::json::CellScanner;
 use crate::market::{DAY, Decimal};
 use crate::research::import::{Field, Reading};
@@ -20,6 +20,9 @@ pub struct Values {
     sides: Vec<(String, Option<bool>)>,
 }
 
+/// How many rows may show how a file writes its numbers and dates.
+pub const PREVIEWED_ROWS: usize = 1000;
+
 impl Values {
     pub fn new(layout: Layout, reading: &Reading) -> Self {
         let times = TimeReader::new(reading.time.clone());
@@ -35,7 +38,7 @@ impl Values {
     }
 
     /// Takes from one of the first rows what it shows about the spelling of the others.
-    pub fn learn(&mut self, row: Row) {
+    pub fn learn<'a>(&mut self, row: impl Cells<'a>) {
         if self.decimal_mark == DecimalMark::Unknown {
             let mut numbers = self.layout.number_columns();
             self.decimal_mark = numbers.find_map(|column| DecimalMark::shown_by(row.text(column))).unwrap_or_default();
@@ -56,7 +59,7 @@ impl Values {
     }
 
     #[inline(always)]
-    pub fn time(&mut self, scanner: impl CellScanner, row: Row) -> anyhow::Result<i64> {
+    pub fn time<'a>(&mut self, scanner: impl CellScanner, row: impl Cells<'a>) -> anyhow::Result<i64> {
         let column = self.layout.time;
         if self.dates.is_none()
             && let Some(count) = row.plain_whole(scanner, column)
@@ -68,7 +71,7 @@ impl Values {
     }
 
     #[inline(never)]
-    fn written_time(&mut self, row: Row, column: usize) -> anyhow::Result<i64> {
+    fn written_time<'a>(&mut self, row: impl Cells<'a>, column: usize) -> anyhow::Result<i64> {
         let mut text = row.text(column);
         if let Some(dates) = self.dates {
             self.joined.clear();
@@ -79,7 +82,12 @@ impl Values {
     }
 
     #[inline(always)]
-    pub fn recv_time(&mut self, scanner: impl CellScanner, row: Row, column: usize) -> anyhow::Result<i64> {
+    pub fn recv_time<'a>(
+        &mut self,
+        scanner: impl CellScanner,
+        row: impl Cells<'a>,
+        column: usize,
+    ) -> anyhow::Result<i64> {
         if let Some(count) = row.plain_whole(scanner, column)
             && let Some(time) = self.recv_times.count(count)
         {
@@ -90,16 +98,21 @@ impl Values {
 
     /// A price or a size, or `None` for a null.
     #[inline(always)]
-    pub fn optional(&self, scanner: impl CellScanner, row: Row, column: usize) -> anyhow::Result<Option<Decimal>> {
+    pub fn optional<'a>(
+        &self,
+        scanner: impl CellScanner,
+        row: impl Cells<'a>,
+        column: usize,
+    ) -> anyhow::Result<Option<Decimal>> {
         match row.plain_decimal(scanner, column) {
             Some(number) if self.decimal_mark != DecimalMark::Comma => Ok(Some(number)),
-            _ if cells::is_null(row.text(column)) => Ok(None),
+            _ if row.is_null(column) => Ok(None),
             _ => self.written_number(row, column).map(Some),
         }
     }
 
     #[inline(always)]
-    pub fn number(&self, scanner: impl CellScanner, row: Row, column: usize) -> anyhow::Result<Decimal> {
+    pub fn number<'a>(&self, scanner: impl CellScanner, row: impl Cells<'a>, column: usize) -> anyhow::Result<Decimal> {
         match row.plain_decimal(scanner, column) {
             Some(number) if self.decimal_mark != DecimalMark::Comma => Ok(number),
             _ => self.written_number(row, column),
@@ -107,7 +120,7 @@ impl Values {
     }
 
     #[inline(never)]
-    fn written_number(&self, row: Row, column: usize) -> anyhow::Result<Decimal> {
+    fn written_number<'a>(&self, row: impl Cells<'a>, column: usize) -> anyhow::Result<Decimal> {
         match self.decimal_mark.read(row.text(column)) {
             Ok(number) if number.is_negative() => Err(self.fault(column, shown(row.text(column)) + " is negative")),
             number => number.map_err(|cause| self.fault(column, cause)),
@@ -116,7 +129,13 @@ impl Values {
 
     /// Ids that `count_up` must be numbers.
     #[inline(always)]
-    pub fn id(&self, scanner: impl CellScanner, row: Row, column: usize, count_up: bool) -> anyhow::Result<u64> {
+    pub fn id<'a>(
+        &self,
+        scanner: impl CellScanner,
+        row: impl Cells<'a>,
+        column: usize,
+        count_up: bool,
+    ) -> anyhow::Result<u64> {
         match row.plain_whole(scanner, column) {
             Some(id) => Ok(id),
             None => self.written_id(row, column, count_up),
@@ -124,7 +143,7 @@ impl Values {
     }
 
     #[inline(never)]
-    fn written_id(&self, row: Row, column: usize, count_up: bool) -> anyhow::Result<u64> {
+    fn written_id<'a>(&self, row: impl Cells<'a>, column: usize, count_up: bool) -> anyhow::Result<u64> {
         let text = row.text(column);
         let digits = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
         let as_number = || {
@@ -140,7 +159,7 @@ impl Values {
     }
 
     #[inline(always)]
-    pub fn boolean(&self, row: Row, column: usize) -> anyhow::Result<bool> {
+    pub fn boolean<'a>(&self, row: impl Cells<'a>, column: usize) -> anyhow::Result<bool> {
         match row.plain_either(column, [b"true", b"false"]) {
             Some(value) => Ok(value),
             None => cells::boolean(row.text(column)).map_err(|cause| self.fault(column, cause)),
@@ -149,14 +168,14 @@ impl Values {
 
     /// False if there is no such column.
     #[inline(always)]
-    pub fn is_set(&self, row: Row, field: Field) -> anyhow::Result<bool> {
+    pub fn is_set<'a>(&self, row: impl Cells<'a>, field: Field) -> anyhow::Result<bool> {
         let Some(column) = self.layout.column(field) else { return Ok(false) };
         self.boolean(row, column)
     }
 
     /// Whether the aggressor bought, if that is known.
     #[inline(always)]
-    pub fn side(&self, row: Row, column: usize) -> anyhow::Result<Option<bool>> {
+    pub fn side<'a>(&self, row: impl Cells<'a>, column: usize) -> anyhow::Result<Option<bool>> {
         match row.plain_either(column, [b"buy", b"sell"]) {
             Some(bought) if self.sides.is_empty() => Ok(Some(bought)),
             _ => self.written_side(row, column),
@@ -164,7 +183,7 @@ impl Values {
     }
 
     #[inline(never)]
-    fn written_side(&self, row: Row, column: usize) -> anyhow::Result<Option<bool>> {
+    fn written_side<'a>(&self, row: impl Cells<'a>, column: usize) -> anyhow::Result<Option<bool>> {
         let text = row.text(column);
         let own = self.sides.iter().find(|side| side.0.as_bytes().eq_ignore_ascii_case(text));
         let usual = || cells::side(text).map_err(|cause| self.fault(column, cause + "; `sides` can give its meaning"));
@@ -173,7 +192,7 @@ impl Values {
 
     /// Of a level of a book.
     #[inline(always)]
-    pub fn is_ask(&self, row: Row, column: usize) -> anyhow::Result<bool> {
+    pub fn is_ask<'a>(&self, row: impl Cells<'a>, column: usize) -> anyhow::Result<bool> {
         let text = || row.text(column).to_ascii_lowercase();
         match row.plain_either(column, [b"ask", b"bid"]) {
             Some(is_ask) => Ok(is_ask),

@@ -1,29 +1,28 @@
-//! Parquet as rows of text, which the rules for CSV then read. Columns that nothing uses are left empty, and unread.
+//! Parquet, by the rules for CSV: each value means what its text would. Columns that nothing uses stay unread.
 
+mod column;
 mod guard;
 mod spelling;
 mod thrift;
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::DataType;
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::ColumnDescriptor;
 
-use super::header::Header;
-use super::layout::Layout;
-use crate::cells::TimeStyle;
-use crate::research::import::source::{Bytes, Progress};
+use super::mapper::Mapper;
+use super::values::{PREVIEWED_ROWS, Values};
+use crate::cells::{DecimalMark, MAX_LINE_BYTES, TimeStyle};
+use crate::json::{CellScan, CellScanner};
+use crate::research::import::Decoder;
+use crate::research::import::output::Output;
+use crate::research::import::source::Progress;
+use column::{Batch, Column, Place};
 use guard::Guard;
-use spelling::{Meaning, double, float};
+use spelling::Meaning;
 
-pub const HEADER: Header = Header { delimiter: b',', bytes: 0, lines: 0 };
-
-const BATCH_ROWS: usize = 256;
+const BATCH_ROWS: usize = 1024;
 
 fn open(path: &Path) -> anyhow::Result<(SerializedFileReader<File>, Guard)> {
     let (file, unreadable) = (File::open(path)?, "the Parquet file is cut off, damaged or packed");
@@ -36,149 +35,132 @@ pub fn column_names(path: &Path) -> anyhow::Result<Vec<String>> {
     Ok(file.metadata().file_metadata().schema_descr().columns().iter().map(|column| column.path().string()).collect())
 }
 
-pub fn as_text(path: &Path, layout: &Layout, style: &TimeStyle, progress: &Progress) -> anyhow::Result<Bytes> {
-    let (file, guard) = open(path)?;
-    progress.expect(file.metadata().file_metadata().num_rows() as u64);
-    let column = |(place, descriptor): (usize, &std::sync::Arc<ColumnDescriptor>)| {
-        let meaning = layout.uses(place).then(|| Meaning::of(descriptor, style)).transpose()?;
-        let (level_of_values, cells) = (descriptor.max_def_level(), Cells::default());
-        anyhow::Ok(meaning.map(|meaning| Column { meaning, level_of_values, reader: None, cells }))
-    };
-    let descriptors = file.metadata().file_metadata().schema_descr().columns();
-    let columns = descriptors.iter().enumerate().map(column).collect::<Result<_, _>>()?;
-    let (text, progress) = (Cursor::default(), progress.clone());
-    Ok(Box::new(Rows { file, guard, columns, next_group: 0, rows_left: 0, text, progress }))
-}
-
-/// A batch of one column, as text.
-#[derive(Default)]
-struct Cells {
-    text: Vec<u8>,
-    /// Of each cell and of one more.
-    starts: Vec<usize>,
-}
-
-impl Cells {
-    fn read<T: DataType>(
-        &mut self,
-        (reader, count, level_of_values): (&mut ColumnReaderImpl<T>, usize, i16),
-        write: impl Fn(&T::T, &mut Vec<u8>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let (mut levels, mut values) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        let (records, ..) = reader.read_records(count, Some(&mut levels), None, &mut values)?;
-        ensure!(records == count, "a column is shorter than its row group");
-        // A column that cannot be null has no levels.
-        levels.resize(count, level_of_values);
-        self.text.clear();
-        self.starts.clear();
-        self.starts.push(0);
-        let mut values = values.iter();
-        for level in levels {
-            if level == level_of_values {
-                write(values.next().context("a column lacks values")?, &mut self.text)?;
-            }
-            self.starts.push(self.text.len());
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn append(&self, row: usize, out: &mut Vec<u8>) {
-        let (rest, length) = (&self.text[self.starts[row]..], self.starts[row + 1] - self.starts[row]);
-        match rest.first_chunk::<32>() {
-            // A copy of a fixed size needs no call.
-            Some(block) if length <= block.len() => {
-                out.extend_from_slice(block);
-                out.truncate(out.len() - block.len() + length);
-            }
-            _ => out.extend_from_slice(&rest[..length]),
-        }
-    }
-}
-
-struct Column {
-    meaning: Meaning,
-    /// The definition level of what is not null.
-    level_of_values: i16,
-    reader: Option<ColumnReader>,
-    cells: Cells,
-}
-
-impl Column {
-    fn read(&mut self, count: usize) -> anyhow::Result<()> {
-        let (cells, meaning, level) = (&mut self.cells, &self.meaning, self.level_of_values);
-        match self.reader.as_mut().context("there is no row group")? {
-            ColumnReader::BoolColumnReader(it) => {
-                cells.read((it, count, level), |&it, out| Ok(out.write_all(if it { b"true" } else { b"false" })?))
-            }
-            ColumnReader::Int32ColumnReader(it) => {
-                cells.read((it, count, level), |&it, out| meaning.integer(it.into(), (it as u32).into(), out))
-            }
-            ColumnReader::Int64ColumnReader(it) => {
-                cells.read((it, count, level), |&it, out| meaning.integer(it, it as u64, out))
-            }
-            ColumnReader::Int96ColumnReader(it) => {
-                cells.read((it, count, level), |it, out| meaning.integer(it.to_nanos(), 0, out))
-            }
-            ColumnReader::FloatColumnReader(it) => cells.read((it, count, level), |&it, out| float(it, out)),
-            ColumnReader::DoubleColumnReader(it) => cells.read((it, count, level), |&it, out| double(it, out)),
-            ColumnReader::ByteArrayColumnReader(it) => {
-                cells.read((it, count, level), |it, out| meaning.bytes(it.data(), out))
-            }
-            ColumnReader::FixedLenByteArrayColumnReader(it) => {
-                cells.read((it, count, level), |it, out| meaning.bytes(it.data(), out))
-            }
-        }
-    }
-}
-
-struct Rows {
+struct Batches {
     file: SerializedFileReader<File>,
     guard: Guard,
-    columns: Vec<Option<Column>>,
+    /// Those that are used, each with its place.
+    columns: Vec<(usize, Column)>,
     next_group: usize,
     /// In the row group at hand.
     rows_left: usize,
-    text: Cursor<Vec<u8>>,
-    progress: Progress,
+    /// One for every column, and how many rows each has.
+    batches: Vec<Batch>,
+    rows: usize,
 }
 
-impl Rows {
-    /// Leaves the text empty at the end of the file.
-    fn next_batch(&mut self) -> anyhow::Result<()> {
+impl Batches {
+    fn open(path: &Path, values: &Values, style: &TimeStyle) -> anyhow::Result<Self> {
+        let (file, guard) = open(path)?;
+        let (descriptors, mut columns) = (file.metadata().file_metadata().schema_descr().columns(), Vec::new());
+        for (place, descriptor) in descriptors.iter().enumerate().filter(|it| values.layout.uses(it.0)) {
+            let (meaning, level_of_values) = (Meaning::of(descriptor, style)?, descriptor.max_def_level());
+            columns.push((place, Column { meaning, level_of_values, reader: None }));
+        }
+        ensure!(descriptors.len() == values.layout.names.len(), "the file has changed");
+        let batches = descriptors.iter().map(|_| Batch::Unread).collect();
+        let mut batches = Self { file, guard, columns, next_group: 0, rows_left: 0, batches, rows: 0 };
+        batches.advance().map(|()| batches)
+    }
+
+    /// Leaves no rows at the end of the file.
+    #[inline(never)]
+    fn advance(&mut self) -> anyhow::Result<()> {
         while self.rows_left == 0 && self.next_group < self.file.num_row_groups() {
             let group = self.file.get_row_group(self.next_group)?;
-            for (place, column) in self.columns.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?))) {
-                column.reader = Some(self.guard.column_reader(&*group, place)?);
+            for (place, column) in &mut self.columns {
+                column.reader = Some(self.guard.column_reader(&*group, *place)?);
             }
             (self.rows_left, self.next_group) = (group.metadata().num_rows().try_into()?, self.next_group + 1);
         }
-        let count = self.rows_left.min(BATCH_ROWS);
-        self.columns.iter_mut().flatten().filter(|_| count > 0).try_for_each(|column| column.read(count))?;
-        self.rows_left -= count;
-        self.progress.add(count);
-        self.text.set_position(0);
-        let text = self.text.get_mut();
-        text.clear();
-        for row in 0..count {
-            for column in &self.columns {
-                if let Some(Column { cells, .. }) = column {
-                    cells.append(row, text);
-                }
-                text.push(HEADER.delimiter);
-            }
-            text.pop();
-            text.push(b'\n');
+        let (count, mut bytes) = (self.rows_left.min(BATCH_ROWS), 0);
+        (self.rows, self.rows_left) = (count, self.rows_left - count);
+        for (place, column) in self.columns.iter_mut().filter(|_| count > 0) {
+            self.batches[*place] = column.read(count)?;
+            bytes += self.batches[*place].text_bytes();
+            ensure!(bytes <= count * MAX_LINE_BYTES, "a row is longer than {} KiB", MAX_LINE_BYTES >> 10);
         }
         Ok(())
     }
+
+    #[inline(always)]
+    fn place(&self, row: usize) -> Place<'_> {
+        Place { batches: &self.batches, row }
+    }
 }
 
-impl Read for Rows {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.text.position() == self.text.get_ref().len() as u64 {
-            self.next_batch().map_err(|cause| io::Error::other(format!("{cause:#}")))?;
+pub struct Rows {
+    batches: Batches,
+    /// The next row of the batch, and how many the file has before that batch.
+    next: usize,
+    before: u64,
+    mapper: Mapper,
+    progress: Progress,
+    is_told_by_start: bool,
+}
+
+impl Rows {
+    pub fn open(
+        path: &Path,
+        mut values: Values,
+        style: &TimeStyle,
+        progress: &Progress,
+        is_told_by_start: bool,
+    ) -> anyhow::Result<Self> {
+        values.decimal_mark = DecimalMark::Point;
+        let (mut batches, mut unseen) = (Batches::open(path, &values, style)?, PREVIEWED_ROWS);
+        progress.expect(batches.file.metadata().file_metadata().num_rows() as u64);
+        let is_first_enough = batches.rows >= unseen || batches.next_group == batches.file.num_row_groups();
+        while unseen > 0 && batches.rows > 0 {
+            (0..batches.rows.min(unseen)).for_each(|row| values.learn(batches.place(row)));
+            unseen = if is_first_enough { 0 } else { unseen.saturating_sub(batches.rows) };
+            if unseen > 0 {
+                batches.advance()?;
+            }
         }
-        self.text.read(buffer)
+        if !is_first_enough {
+            batches = Batches::open(path, &values, style)?;
+        }
+        let (mapper, progress) = (Mapper::new(values), progress.clone());
+        Ok(Self { batches, next: 0, before: 0, mapper, progress, is_told_by_start })
+    }
+}
+
+impl Decoder for Rows {
+    fn decode(&mut self, out: &mut Output) -> anyhow::Result<bool> {
+        Decoding(self, out).run_fastest()
+    }
+
+    fn is_told_by_start(&self) -> bool {
+        self.is_told_by_start
+    }
+}
+
+struct Decoding<'a>(&'a mut Rows, &'a mut Output);
+
+impl CellScan for Decoding<'_> {
+    type Output = anyhow::Result<bool>;
+
+    #[inline(always)]
+    fn run(self, scanner: impl CellScanner) -> anyhow::Result<bool> {
+        let Self(Rows { batches, next, before, mapper, progress, .. }, out) = self;
+        while !out.is_full() {
+            out.place = *before + *next as u64 + 1;
+            if *next == batches.rows {
+                progress.add(batches.rows);
+                (*before, *next) = (*before + batches.rows as u64, 0);
+                batches.advance()?;
+                if batches.rows == 0 {
+                    return mapper.end_message(out).map(|()| false);
+                }
+            }
+            let row = batches.place(*next);
+            *next += 1;
+            if let Err(cause) = mapper.map(scanner, row, out)
+                && !row.is_blank()
+            {
+                return Err(cause);
+            }
+        }
+        Ok(true)
     }
 }

@@ -1,5 +1,6 @@
 //! Parquet's values as the text of a cell.
 
+use std::hint::select_unpredictable;
 use std::io::Write;
 
 use anyhow::{Context, bail, ensure};
@@ -9,7 +10,7 @@ use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::schema::types::ColumnDescriptor;
 
 use crate::cells::{MAX_LINE_BYTES, TimeReader, TimeStyle};
-use crate::market::{DAY, MILLISECOND};
+use crate::market::{DAY, Decimal, MILLISECOND};
 
 /// What a column's values stand for, beyond their physical type. A unit is in nanoseconds.
 pub enum Meaning {
@@ -58,30 +59,38 @@ impl Meaning {
         })
     }
 
+    /// The whole number that an integer is spelled as, if it is one. `unsigned` has the same bits as `value`.
+    #[inline(always)]
+    pub fn whole(&self, value: i64, unsigned: u64) -> Option<u64> {
+        match self {
+            Self::Plain => value.try_into().ok(),
+            Self::Unsigned => Some(unsigned),
+            Self::Time { unit, counts, .. } => {
+                let time = value.saturating_mul(*unit);
+                (counts.as_ref()?.count(time as u64)? == time).then_some(time as u64)
+            }
+            _ => None,
+        }
+    }
+
     pub fn integer(&self, value: i64, unsigned: u64, out: &mut Vec<u8>) -> anyhow::Result<()> {
         let civil = |nanoseconds: i128| {
             let time = Timestamp::from_nanosecond(nanoseconds).context("a time is out of range")?;
             anyhow::Ok(Offset::UTC.to_datetime(time))
         };
+        if let Some(whole) = self.whole(value, unsigned) {
+            return Ok(out.write_all(itoa::Buffer::new().format(whole).as_bytes())?);
+        }
         match *self {
-            Self::Plain => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
-            Self::Unsigned => out.extend_from_slice(itoa::Buffer::new().format(unsigned).as_bytes()),
+            Self::Plain | Self::Unsigned => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
             Self::Decimal { scale } => decimal(value.into(), scale, out)?,
             Self::Date => write!(out, "{}", civil(i128::from(value) * i128::from(DAY))?.date())?,
             Self::TimeOfDay { unit } => {
                 let since_midnight = SignedDuration::from_nanos(value.saturating_mul(unit));
                 write!(out, "{}", jiff::civil::Time::MIN.checked_add(since_midnight)?)?;
             }
-            Self::Time { unit, is_utc, ref counts } => {
-                let time = value.saturating_mul(unit);
-                if counts.as_ref().is_some_and(|counts| counts.count(time as u64) == Some(time)) {
-                    // Up to 16 digits are read faster.
-                    let micros = time / 1_000;
-                    let is_same = counts.as_ref().is_some_and(|counts| counts.count(micros as u64) == Some(time));
-                    out.extend_from_slice(itoa::Buffer::new().format(if is_same { micros } else { time }).as_bytes());
-                    return Ok(());
-                }
-                write!(out, "{}{}", civil(time.into())?, if is_utc { "Z" } else { "" })?;
+            Self::Time { unit, is_utc, .. } => {
+                write!(out, "{}{}", civil(value.saturating_mul(unit).into())?, if is_utc { "Z" } else { "" })?;
             }
         }
         Ok(())
@@ -95,11 +104,7 @@ impl Meaning {
             return decimal(units.context("a decimal is out of range")?, scale, out);
         }
         ensure!(bytes.len() < MAX_LINE_BYTES, "a text is longer than {} KiB", MAX_LINE_BYTES >> 10);
-        if bytes.iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
-            write!(out, "\"{}\"", String::from_utf8_lossy(bytes).replace('"', "\"\"").replace(['\r', '\n'], " "))?;
-        } else {
-            out.extend_from_slice(bytes);
-        }
+        out.extend_from_slice(bytes);
         Ok(())
     }
 }
@@ -120,54 +125,38 @@ pub fn float(value: impl ryu::Float + std::fmt::Display, out: &mut Vec<u8>) -> a
     Ok(())
 }
 
-/// The same text, without the search for the shortest where the value is like most prices and sizes. No two decimals
-/// of up to 15 digits read as the same double, so one that reads as this double is the shortest.
-#[inline]
-pub fn double(value: f64, out: &mut Vec<u8>) -> anyhow::Result<()> {
-    const SCALE: i64 = 100_000_000;
-    let units = (value * SCALE as f64 + 0.5) as i64;
-    if !(1..10_000_000 * SCALE).contains(&units) || units as f64 / SCALE as f64 != value {
-        return float(value, out);
+/// What that text says, where the value is like most prices and sizes. No two decimals of up to 15 digits read as the
+/// same double, so one that reads as this double is the shortest.
+#[inline(always)]
+pub fn short_decimal(value: f64) -> Option<Decimal> {
+    let (scale, mut decimals) = if value < 1e7 { (1e8, 8) } else { (1e2, 2) };
+    let mut units = (value * scale + 0.5) as i64 as u64;
+    if units >= 10_u64.pow(15) || (units as i64 as f64 / scale).to_bits() != value.to_bits() {
+        return None;
     }
-    let (whole, fraction) = (eight_digits((units / SCALE) as u64), eight_digits((units % SCALE) as u64));
-    let (unused, decimals) = ((whole.trailing_zeros() / 8).min(7) as usize, 8 - fraction.leading_zeros() as usize / 8);
-    let as_text = |digits: u64| (digits | u64::from_le_bytes([b'0'; 8])).to_le_bytes();
-    let point = out.len() + 8 - unused;
-    out.extend_from_slice(&as_text(whole >> (8 * unused)));
-    out.truncate(point);
-    out.push(b'.');
-    out.extend_from_slice(&as_text(fraction));
-    out.truncate(point + decimals + usize::from(decimals > 0));
-    Ok(())
+    // Without branches, as the number of zeros cannot be foreseen.
+    for zeros in [4, 2, 1, 1] {
+        let (shorter, ends_so) = (units / 10_u64.pow(zeros), units.is_multiple_of(10_u64.pow(zeros)));
+        (units, decimals) = select_unpredictable(
+            ends_so & (decimals >= zeros),
+            (shorter, decimals.wrapping_sub(zeros)),
+            (units, decimals),
+        );
+    }
+    Some(Decimal::from_trimmed(units as i64, decimals))
 }
 
-/// Of a number below 10⁸: a digit in each byte, the first in the lowest. Each step halves every group of digits.
-#[inline]
-fn eight_digits(number: u64) -> u64 {
-    let fours = (number / 10_000) | ((number % 10_000) << 32);
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let twos = hundreds | ((fours - 100 * hundreds) << 16);
-    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | ((twos - 10 * tens) << 8)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_double_is_spelled_as_the_standard_library_does() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let edges = [0.0, -0.0, -1.5, 1e-8, 9e-9, 0.1 + 0.2, 9_999_999.999_999_99, 1e7, f64::NAN, f64::INFINITY];
-        let every_four_digits = (0..10_000).map(|digits| f64::from(digits * 10_001) / 1e8);
-        let seeded = (0..50_000).map(|_| (random.u64(..) >> random.u32(8..64)) as f64 / 10_f64.powi(random.i32(0..11)));
-        for value in edges.into_iter().chain(every_four_digits).chain(seeded) {
-            let mut text = b"before".to_vec();
-            double(value, &mut text).unwrap();
-            let text = str::from_utf8(&text).unwrap().strip_prefix("before").unwrap();
-            // Two spellings of 16 or 17 digits can be equally near.
-            let is_tied = text.len() > 16 && text.len() == value.to_string().len() && text.parse() == Ok(value);
-            assert!(text == value.to_string() || is_tied, "{text} is not {value}");
-        }
+#[test]
+fn a_short_decimal_is_what_the_standard_library_prints() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let edges =
+        [0.0, -0.0, -1.5, -1e-9, 1e-8, 9e-9, 0.1 + 0.2, 9_999_999.999_999_99, 1e7, 1e13, f64::NAN, f64::INFINITY];
+    let seeded = (0..50_000).map(|_| (random.u64(..) >> random.u32(8..64)) as f64 / 10_f64.powi(random.i32(0..11)));
+    for value in edges.into_iter().chain(seeded) {
+        let text = value.to_string();
+        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        let is_short = whole.len() <= 7 && fraction.len() <= 8 || whole.len() <= 13 && fraction.len() <= 2;
+        let expected = Decimal::parse(text.as_bytes()).filter(|_| is_short && value.is_sign_positive());
+        assert_eq!(short_decimal(value), expected, "{text}");
     }
 }
