@@ -109,6 +109,18 @@ fn a_trend_has_the_t_value_of_its_slope_however_high_the_price() {
 }
 
 #[test]
+fn of_a_rise_and_a_fall_that_tie_the_shorter_is_the_trend() {
+    for sign in [1, -1] {
+        // The square of the t-value is 3 through the three prices from the second, and 3 again through five.
+        let prices = [0, 0, 0, 1, -2, -2, 0].map(|cents| [10_000 + sign * cents]);
+        let minutes = prices.each_ref().map(|prices| &prices[..]);
+        let store = store(&[("AAAUSDT", &minutes)], &["type = 'trend_scanning', horizon = 4, min_horizon = 2"]);
+        let found = number(&labelled(&store, "trend_scanning", "")[1], "value");
+        assert!((found - sign as f64 * 3_f64.sqrt()).abs() < 1e-6, "{found}");
+    }
+}
+
+#[test]
 fn no_label_crosses_lost_trades_or_a_long_gap() {
     let (one, none): (&[i64], &[i64]) = (&[10000], &[]);
     let minutes = [one, one, one, none, none, &[10100], one, &[10000, 0, 10000], one, one, one];
