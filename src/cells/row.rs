@@ -1,4 +1,4 @@
-//! The cells of one row of CSV.
+//! The cells of one row.
 
 use anyhow::{bail, ensure};
 
@@ -31,43 +31,22 @@ pub struct Row<'a> {
     pub starts: &'a [u32],
 }
 
-impl<'a> Row<'a> {
-    pub fn width(self) -> usize {
-        self.starts.len() - 1
-    }
-
+impl Row<'_> {
     #[inline(always)]
     fn span(self, column: usize) -> (usize, usize) {
         (self.starts[column] as usize, self.starts[column + 1] as usize - 1)
-    }
-
-    #[inline(always)]
-    pub fn text(self, column: usize) -> &'a [u8] {
-        let (start, end) = self.span(column);
-        self.bytes[start..end].trim_ascii()
-    }
-
-    pub fn cells(self) -> impl Iterator<Item = &'a [u8]> + Clone {
-        (0..self.width()).map(move |column| self.text(column))
-    }
-
-    pub fn is_blank(self) -> bool {
-        self.cells().all(<[u8]>::is_empty)
     }
 
     /// Whether it has at least `least` cells, and nothing beyond `width`.
     pub fn fits(self, least: usize, width: usize) -> bool {
         self.width() >= least && self.cells().skip(width).all(<[u8]>::is_empty)
     }
-
-    pub fn spells(self, names: &[String]) -> bool {
-        self.cells().zip(names).all(|(cell, name)| cell.eq_ignore_ascii_case(name.as_bytes()))
-    }
 }
 
 /// A row of a table of any format. The `plain_` methods are short ways to what a cell's text says, and leave all but
 /// the plainest cells to the readers of text.
 pub trait Cells<'a>: Copy {
+    fn width(self) -> usize;
     fn text(self, column: usize) -> &'a [u8];
     fn plain_whole(self, scanner: impl CellScanner, column: usize) -> Option<u64>;
     fn plain_decimal(self, scanner: impl CellScanner, column: usize) -> Option<Decimal>;
@@ -77,12 +56,29 @@ pub trait Cells<'a>: Copy {
     fn is_null(self, column: usize) -> bool {
         super::is_null(self.text(column))
     }
+
+    fn cells(self) -> impl Iterator<Item = &'a [u8]> + Clone {
+        (0..self.width()).map(move |column| self.text(column))
+    }
+
+    fn is_blank(self) -> bool {
+        self.cells().all(<[u8]>::is_empty)
+    }
+
+    fn spells(self, names: &[String]) -> bool {
+        self.cells().zip(names).all(|(cell, name)| cell.eq_ignore_ascii_case(name.as_bytes()))
+    }
 }
 
 impl<'a> Cells<'a> for Row<'a> {
+    fn width(self) -> usize {
+        self.starts.len() - 1
+    }
+
     #[inline(always)]
     fn text(self, column: usize) -> &'a [u8] {
-        Row::text(self, column)
+        let (start, end) = self.span(column);
+        self.bytes[start..end].trim_ascii()
     }
 
     #[inline(always)]

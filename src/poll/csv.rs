@@ -2,7 +2,7 @@
 
 use super::Fault;
 use super::mapping::{Cell, Field, Visit};
-use crate::cells::{DELIMITERS, MAX_LINES_ABOVE, Unquoted, line_length, named_width};
+use crate::cells::{Cells, DELIMITERS, MAX_LINES_ABOVE, Unquoted, line_length, named_width};
 
 pub struct Table<'a> {
     /// What follows the header.

@@ -1,5 +1,7 @@
+use parquet::file::properties::{WriterProperties, WriterVersion};
+
 use crate::reading::{at, read, refused};
-use crate::support::parquet::file;
+use crate::support::parquet::{file, file_with};
 
 const TIME: (&str, &str) = ("required int64 time (TIMESTAMP(MILLIS,true))", "1710460801250");
 const PRICE: (&str, &str) = ("required double price", "86.655");
@@ -54,6 +56,8 @@ fn a_null_a_negative_decimal_and_a_cut_are_refused() {
     refused("a.parquet", file(&[TIME, PRICE, (SIZE.0, "")], &[1]), "", &["row 1: size: an empty value"]);
     let negative = ("required fixed_len_byte_array(16) price (DECIMAL(38,2))", "-150");
     refused("a.parquet", file(&[TIME, negative, SIZE], &[1]), "", &["row 1: price", "negative"]);
+    let far = ("required int32 date (DATE)", "2000000000");
+    refused("a.parquet", file(&[far, TIME, PRICE, SIZE], &[3]), "", &["`date` in rows 1 to 3", "out of range"]);
     refused("a.parquet", &file(&[TIME, PRICE, SIZE], &[1])[..100], "", &["cut off"]);
 }
 
@@ -87,5 +91,27 @@ fn each_row_is_read_once_however_the_groups_are_cut() {
         assert_eq!(content.lines.len(), groups.iter().sum::<usize>(), "{groups:?}");
     }
     let blank = [("optional int64 time", ""), ("optional double price", ""), (SIZE.0, "")];
-    assert!(read("a.parquet", file(&blank, &[3]), "").lines.is_empty());
+    let header =
+        [("required binary time", "time"), ("required binary price", "price"), ("required binary size", "size")];
+    for no_data in [blank, header] {
+        assert!(read("a.parquet", file(&no_data, &[3]), "").lines.is_empty());
+    }
+}
+
+#[test]
+fn text_is_read_with_a_dictionary_without_one_and_past_a_full_one() {
+    let texts = [
+        ("optional binary symbol (STRING)", "ABCD"),
+        ("optional binary side (STRING)", ""),
+        ("required binary id", "12"),
+    ];
+    for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {
+        let usual = || WriterProperties::builder().set_writer_version(version).set_write_batch_size(100);
+        for properties in [usual(), usual().set_dictionary_enabled(false), usual().set_dictionary_page_size_limit(1)] {
+            let bytes = file_with(&[[TIME, PRICE, SIZE], texts].concat(), &[1500, 1], properties.build());
+            let content = read("a.parquet", bytes, "");
+            assert_eq!(content.lines, vec!["trade 86.655x3 #12"; 1501]);
+            assert_eq!(content.names(), ["file:ABCD"]);
+        }
+    }
 }

@@ -115,7 +115,7 @@ fn of_a_rise_and_a_fall_that_tie_the_shorter_is_the_trend() {
         let prices = [0, 0, 0, 1, -2, -2, 0].map(|cents| [10_000 + sign * cents]);
         let minutes = prices.each_ref().map(|prices| &prices[..]);
         let store = store(&[("AAAUSDT", &minutes)], &["type = 'trend_scanning', horizon = 4, min_horizon = 2"]);
-        let found = number(&labelled(&store, "trend_scanning", "")[1], "value");
+        let found = number(labelled(&store, "trend_scanning", "")[1], "value");
         assert!((found - sign as f64 * 3_f64.sqrt()).abs() < 1e-6, "{found}");
     }
 }

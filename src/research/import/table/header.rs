@@ -4,7 +4,7 @@ use anyhow::{anyhow, bail, ensure};
 
 use super::binance;
 use super::layout::Layout;
-use crate::cells::{DELIMITERS, MAX_LINE_BYTES, MAX_LINES_ABOVE, Unquoted, line_length};
+use crate::cells::{Cells, DELIMITERS, MAX_LINE_BYTES, MAX_LINES_ABOVE, Unquoted, line_length};
 use crate::research::import::{Column, Reading};
 
 const MAX_COLUMNS: usize = 4096;

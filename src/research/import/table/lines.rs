@@ -6,7 +6,7 @@ use anyhow::bail;
 
 use super::header::Header;
 use super::values::PREVIEWED_ROWS;
-use crate::cells::{MAX_LINE_BYTES, Row, Unquoted, named_width};
+use crate::cells::{Cells, MAX_LINE_BYTES, Row, Unquoted, named_width};
 use crate::json::{BLOCK_BYTES, CellScanner};
 use crate::research::import::source::Bytes;
 

@@ -34,9 +34,18 @@ impl Mapper {
         Self { values, message: None, sides: Default::default() }
     }
 
+    #[inline(always)]
+    pub fn take<'a>(&mut self, scanner: impl CellScanner, row: impl Cells<'a>, out: &mut Output) -> anyhow::Result<()> {
+        self.map(scanner, row, out).or_else(|cause| {
+            std::hint::cold_path();
+            // Joined files repeat their header.
+            if row.is_blank() || row.spells(&self.values.layout.names) { Ok(()) } else { Err(cause) }
+        })
+    }
+
     /// It changes nothing before it has read the time, so a row that has none can still be passed over.
     #[inline(always)]
-    pub fn map<'a>(&mut self, scanner: impl CellScanner, row: impl Cells<'a>, out: &mut Output) -> anyhow::Result<()> {
+    fn map<'a>(&mut self, scanner: impl CellScanner, row: impl Cells<'a>, out: &mut Output) -> anyhow::Result<()> {
         let time = self.values.time(scanner, row)?;
         let times = match self.values.layout.column(Field::RecvTime) {
             Some(column) => out.times(time, self.values.recv_time(scanner, row, column)?)?,

@@ -153,13 +153,7 @@ impl CellScan for Decoding<'_> {
             let Some(row) = lines.next(scanner, &mut out.place)? else {
                 return mapper.end_message(out).map(|()| false);
             };
-            if let Err(cause) = mapper.map(scanner, row, out) {
-                std::hint::cold_path();
-                // Joined files repeat their header.
-                if !row.is_blank() && !row.spells(&mapper.values.layout.names) {
-                    return Err(cause);
-                }
-            }
+            mapper.take(scanner, row, out)?;
             if let Some(plain) = plain {
                 Continuing(plain, lines, out).run_fastest();
             }

@@ -2,70 +2,44 @@
 
 use std::cell::OnceCell;
 use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
+use parquet::basic::Type;
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
+use parquet::schema::types::ColumnDescPtr;
 
+use super::dictionary;
+use super::guard::Pages;
 use super::spelling::{Meaning, float, short_decimal};
-use crate::cells::{Cells, Row};
+use super::text::Text;
+use crate::cells::{Cells, Row, TimeStyle};
 use crate::json::CellScanner;
 use crate::market::Decimal;
 
-/// After the last cell, so that the scanners can read it too.
-const PADDING: [u8; 32] = [b'\n'; _];
-
 pub struct Column {
-    pub meaning: Meaning,
-    /// The definition level of what is not null.
-    pub level_of_values: i16,
-    pub reader: Option<ColumnReader>,
+    pub descriptor: ColumnDescPtr,
+    meaning: Meaning,
+    reader: Option<ColumnReader>,
+    /// If the reader gives places in it.
+    dictionary: Option<Arc<Text>>,
 }
 
-/// Its cells are counted as those of a row are.
 pub enum Batch {
     Unread,
     Wholes(Vec<Option<u64>>, OnceCell<Text>),
     Doubles(Vec<Option<f64>>, OnceCell<Text>),
     Text(Text),
-}
-
-pub struct Text {
-    bytes: Vec<u8>,
-    starts: Vec<u32>,
-}
-
-impl Text {
-    fn of<T>(
-        values: impl ExactSizeIterator<Item = Option<T>>,
-        write: impl Fn(T, &mut Vec<u8>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Self> {
-        let (mut bytes, mut starts) = (Vec::with_capacity(16 * values.len()), Vec::with_capacity(values.len() + 1));
-        starts.push(0);
-        for value in values {
-            value.map_or(Ok(()), |value| write(value, &mut bytes))?;
-            bytes.push(b'\n');
-            starts.push(bytes.len() as u32);
-        }
-        bytes.extend_from_slice(&PADDING);
-        Ok(Self { bytes, starts })
-    }
-
-    #[cold]
-    fn of_numbers<T: Copy>(numbers: &[Option<T>], write: fn(T, &mut Vec<u8>) -> anyhow::Result<()>) -> Self {
-        Self::of(numbers.iter().copied(), write).expect("any number can be spelled")
-    }
-
-    #[inline(always)]
-    fn cells(&self) -> Row<'_> {
-        Row { bytes: &self.bytes, starts: &self.starts }
-    }
+    /// Each row's place in a dictionary.
+    Words(Vec<usize>, Arc<Text>),
 }
 
 /// The values that are not null, and where they stand.
 struct Values<T> {
     values: Vec<T>,
     levels: Vec<i16>,
+    /// The definition level of what is not null.
     level_of_values: i16,
 }
 
@@ -101,11 +75,32 @@ impl<T> Values<T> {
 }
 
 impl Column {
+    pub fn new(descriptor: ColumnDescPtr, style: &TimeStyle) -> anyhow::Result<Self> {
+        Ok(Self { meaning: Meaning::of(&descriptor, style)?, descriptor, reader: None, dictionary: None })
+    }
+
+    pub fn begin_group(&mut self, pages: Pages) -> anyhow::Result<()> {
+        if pages.use_only_dictionary && self.descriptor.physical_type() == Type::BYTE_ARRAY {
+            let (reader, words) = dictionary::by_places(pages, &self.descriptor, &self.meaning)?;
+            (self.reader, self.dictionary) = (Some(reader), Some(Arc::new(words)));
+        } else {
+            (self.reader, self.dictionary) = (Some(get_column_reader(self.descriptor.clone(), Box::new(pages))), None);
+        }
+        Ok(())
+    }
+
     pub fn read(&mut self, count: usize) -> anyhow::Result<Batch> {
-        let (meaning, level) = (&self.meaning, self.level_of_values);
+        let (meaning, level) = (&self.meaning, self.descriptor.max_def_level());
         match self.reader.as_mut().context("there is no row group")? {
             ColumnReader::BoolColumnReader(it) => Values::read(it, count, level)?
                 .spelled(|&it, out| Ok(out.write_all(if it { b"true" } else { b"false" })?)),
+            ColumnReader::Int32ColumnReader(it) if let Some(words) = &self.dictionary => {
+                let (places, null) = (Values::read(it, count, level)?, words.cells().width() - 1);
+                Ok(Batch::Words(
+                    places.iter().map(|place| place.map_or(null, |&it| it as usize)).collect(),
+                    words.clone(),
+                ))
+            }
             ColumnReader::Int32ColumnReader(it) => {
                 Values::read(it, count, level)?.integers(meaning, |&it| (it.into(), (it as u32).into()))
             }
@@ -132,19 +127,27 @@ impl Column {
 
 impl Batch {
     pub fn text_bytes(&self) -> usize {
-        if let Self::Text(text) = self { text.bytes.len() - PADDING.len() } else { 0 }
+        if let Self::Text(text) = self { text.size() } else { 0 }
+    }
+
+    /// Where a row's text is, unless that is yet to be spelled.
+    #[inline(always)]
+    fn cell(&self, row: usize) -> Option<(Row<'_>, usize)> {
+        match self {
+            Self::Text(text) => Some((text.cells(), row)),
+            Self::Words(places, words) => Some((words.cells(), places[row])),
+            _ => None,
+        }
     }
 
     #[inline(never)]
-    fn spelled(&self, row: usize) -> &[u8] {
+    fn spelled_number(&self, row: usize) -> &[u8] {
         let whole = |whole, out: &mut Vec<u8>| Meaning::Unsigned.integer(0, whole, out);
-        let text = match self {
-            Self::Unread => return b"",
-            Self::Wholes(wholes, text) => text.get_or_init(|| Text::of_numbers(wholes, whole)),
-            Self::Doubles(doubles, text) => text.get_or_init(|| Text::of_numbers(doubles, float)),
-            Self::Text(text) => text,
-        };
-        text.cells().text(row)
+        match self {
+            Self::Wholes(wholes, text) => text.get_or_init(|| Text::of_numbers(wholes, whole)).cells().text(row),
+            Self::Doubles(doubles, text) => text.get_or_init(|| Text::of_numbers(doubles, float)).cells().text(row),
+            _ => b"",
+        }
     }
 }
 
@@ -155,18 +158,16 @@ pub struct Place<'a> {
     pub row: usize,
 }
 
-impl Place<'_> {
-    pub fn is_blank(self) -> bool {
-        (0..self.batches.len()).all(|column| self.text(column).is_empty())
-    }
-}
-
 impl<'a> Cells<'a> for Place<'a> {
+    fn width(self) -> usize {
+        self.batches.len()
+    }
+
     #[inline(always)]
     fn text(self, column: usize) -> &'a [u8] {
-        match &self.batches[column] {
-            Batch::Text(text) => text.cells().text(self.row),
-            other => other.spelled(self.row),
+        match self.batches[column].cell(self.row) {
+            Some((cells, place)) => cells.text(place),
+            None => self.batches[column].spelled_number(self.row),
         }
     }
 
@@ -174,8 +175,10 @@ impl<'a> Cells<'a> for Place<'a> {
     fn plain_whole(self, scanner: impl CellScanner, column: usize) -> Option<u64> {
         match &self.batches[column] {
             Batch::Wholes(wholes, _) => wholes[self.row],
-            Batch::Text(text) => text.cells().plain_whole(scanner, self.row),
-            _ => None,
+            other => {
+                let (cells, place) = other.cell(self.row)?;
+                cells.plain_whole(scanner, place)
+            }
         }
     }
 
@@ -184,15 +187,17 @@ impl<'a> Cells<'a> for Place<'a> {
         match &self.batches[column] {
             Batch::Doubles(doubles, _) => short_decimal(doubles[self.row]?),
             Batch::Wholes(wholes, _) => Decimal::new(wholes[self.row]?.try_into().ok()?, 0),
-            Batch::Text(text) => text.cells().plain_decimal(scanner, self.row),
-            Batch::Unread => None,
+            other => {
+                let (cells, place) = other.cell(self.row)?;
+                cells.plain_decimal(scanner, place)
+            }
         }
     }
 
     #[inline(always)]
     fn plain_either(self, column: usize, words: [&[u8]; 2]) -> Option<bool> {
-        let Batch::Text(text) = &self.batches[column] else { return None };
-        text.cells().plain_either(self.row, words)
+        let (cells, place) = self.batches[column].cell(self.row)?;
+        cells.plain_either(place, words)
     }
 
     #[inline(always)]

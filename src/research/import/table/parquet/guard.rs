@@ -7,7 +7,6 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use anyhow::{Context, bail, ensure};
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageMetadata, PageReader};
-use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::RowGroupReader;
 
@@ -16,6 +15,9 @@ use crate::research::import::source::check_unpacked;
 
 const MAX_FOOTER_BYTES: u32 = 256 << 20;
 const MAX_FIELDS: usize = 65_536;
+
+/// The numbers of `PLAIN_DICTIONARY` and `RLE_DICTIONARY`.
+const BY_DICTIONARY: [i64; 2] = [2, 8];
 
 /// A file that is being read, and how much it has been unpacked to.
 pub struct Guard {
@@ -52,7 +54,7 @@ impl Guard {
         Ok(Self { file, unpacked: 0 })
     }
 
-    pub fn column_reader(&mut self, group: &dyn RowGroupReader, place: usize) -> anyhow::Result<ColumnReader> {
+    pub fn pages(&mut self, group: &dyn RowGroupReader, place: usize) -> anyhow::Result<Pages> {
         let (chunk, file_bytes) = (group.metadata().column(place), self.file.metadata()?.len());
         let size = |number: i64| u64::try_from(number).context("a size or an offset is negative");
         let (start, rows) =
@@ -61,6 +63,7 @@ impl Guard {
         let end = next + size(chunk.compressed_size())?;
         // Each row counts as a byte, as a few bytes can stand for any number of them.
         self.unpacked = self.unpacked.saturating_add(rows);
+        let (mut has_dictionary, mut has_other_values) = (false, false);
         while next < end {
             bytes.seek(SeekFrom::Start(next))?;
             let (mut packed, mut unpacked) = (0, 0);
@@ -68,6 +71,8 @@ impl Guard {
                 match (path, number) {
                     ([2], Some(number)) => unpacked = size(number)?,
                     ([3], Some(number)) => packed = size(number)?,
+                    ([7, 1], Some(_)) => has_dictionary = true,
+                    ([5, 2] | [8, 4], Some(encoding)) => has_other_values |= !BY_DICTIONARY.contains(&encoding),
                     _ => {}
                 }
                 Ok(())
@@ -77,20 +82,27 @@ impl Guard {
         }
         check_unpacked(file_bytes, self.unpacked)?;
         let has_levels = chunk.column_descr().max_def_level() > 0;
-        let pages = Pages { pages: group.get_column_page_reader(place)?, rows, has_levels };
-        Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(pages)))
+        let (pages, use_only_dictionary) = (group.get_column_page_reader(place)?, has_dictionary && !has_other_values);
+        Ok(Pages { pages, first: None, rows, has_levels, use_only_dictionary })
     }
 }
 
 /// The pages of a column without lists, of which each is checked once it has been unpacked.
-struct Pages {
+pub struct Pages {
     pages: Box<dyn PageReader>,
+    first: Option<Page>,
     /// Of the row group.
     rows: u64,
     has_levels: bool,
+    /// A writer stops using the dictionary when that grows too large.
+    pub use_only_dictionary: bool,
 }
 
 impl Pages {
+    pub fn put_back(&mut self, page: Page) {
+        self.first = Some(page);
+    }
+
     /// `None` if it declares more than it can have.
     fn check(&self, page: &Page) -> Option<()> {
         let (bytes, count) = (&page.buffer()[..], u64::from(page.num_values()));
@@ -142,7 +154,7 @@ impl Iterator for Pages {
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
-        match self.pages.get_next_page()? {
+        match self.first.take().map_or_else(|| self.pages.get_next_page(), |page| Ok(Some(page)))? {
             Some(page) if self.check(&page).is_none() => {
                 Err(ParquetError::General("a page declares more than it holds".into()))
             }

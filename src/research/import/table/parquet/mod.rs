@@ -1,8 +1,10 @@
 //! Parquet, by the rules for CSV: each value means what its text would. Columns that nothing uses stay unread.
 
 mod column;
+mod dictionary;
 mod guard;
 mod spelling;
+mod text;
 mod thrift;
 
 use std::fs::File;
@@ -13,16 +15,16 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::mapper::Mapper;
 use super::values::{PREVIEWED_ROWS, Values};
-use crate::cells::{DecimalMark, MAX_LINE_BYTES, TimeStyle};
+use crate::cells::{DecimalMark, MAX_LINE_BYTES, TimeStyle, shown};
 use crate::json::{CellScan, CellScanner};
 use crate::research::import::Decoder;
 use crate::research::import::output::Output;
 use crate::research::import::source::Progress;
 use column::{Batch, Column, Place};
 use guard::Guard;
-use spelling::Meaning;
 
 const BATCH_ROWS: usize = 1024;
+const BATCH_CELLS: usize = 1 << 18;
 
 fn open(path: &Path) -> anyhow::Result<(SerializedFileReader<File>, Guard)> {
     let (file, unreadable) = (File::open(path)?, "the Parquet file is cut off, damaged or packed");
@@ -43,9 +45,10 @@ struct Batches {
     next_group: usize,
     /// In the row group at hand.
     rows_left: usize,
-    /// One for every column, and how many rows each has.
+    /// One for every column, how many rows each has, and how many the file has before those.
     batches: Vec<Batch>,
     rows: usize,
+    before: u64,
 }
 
 impl Batches {
@@ -53,12 +56,11 @@ impl Batches {
         let (file, guard) = open(path)?;
         let (descriptors, mut columns) = (file.metadata().file_metadata().schema_descr().columns(), Vec::new());
         for (place, descriptor) in descriptors.iter().enumerate().filter(|it| values.layout.uses(it.0)) {
-            let (meaning, level_of_values) = (Meaning::of(descriptor, style)?, descriptor.max_def_level());
-            columns.push((place, Column { meaning, level_of_values, reader: None }));
+            columns.push((place, Column::new(descriptor.clone(), style)?));
         }
         ensure!(descriptors.len() == values.layout.names.len(), "the file has changed");
         let batches = descriptors.iter().map(|_| Batch::Unread).collect();
-        let mut batches = Self { file, guard, columns, next_group: 0, rows_left: 0, batches, rows: 0 };
+        let mut batches = Self { file, guard, columns, next_group: 0, rows_left: 0, batches, rows: 0, before: 0 };
         batches.advance().map(|()| batches)
     }
 
@@ -68,18 +70,29 @@ impl Batches {
         while self.rows_left == 0 && self.next_group < self.file.num_row_groups() {
             let group = self.file.get_row_group(self.next_group)?;
             for (place, column) in &mut self.columns {
-                column.reader = Some(self.guard.column_reader(&*group, *place)?);
+                column.begin_group(self.guard.pages(&*group, *place)?)?;
             }
             (self.rows_left, self.next_group) = (group.metadata().num_rows().try_into()?, self.next_group + 1);
         }
-        let (count, mut bytes) = (self.rows_left.min(BATCH_ROWS), 0);
-        (self.rows, self.rows_left) = (count, self.rows_left - count);
+        let (count, mut bytes) = (self.rows_left.min(BATCH_ROWS).min(BATCH_CELLS.div_ceil(self.columns.len())), 0);
+        (self.before, self.rows, self.rows_left) = (self.before + self.rows as u64, count, self.rows_left - count);
+        let (first, last) = (self.before + 1, self.before + count as u64);
         for (place, column) in self.columns.iter_mut().filter(|_| count > 0) {
-            self.batches[*place] = column.read(count)?;
+            self.batches[*place] = column
+                .read(count)
+                .with_context(|| format!("{} in rows {first} to {last}", shown(column.descriptor.name().as_bytes())))?;
             bytes += self.batches[*place].text_bytes();
-            ensure!(bytes <= count * MAX_LINE_BYTES, "a row is longer than {} KiB", MAX_LINE_BYTES >> 10);
+            ensure!(
+                bytes <= count * MAX_LINE_BYTES,
+                "rows {first} to {last} are longer than {} KiB",
+                MAX_LINE_BYTES >> 10
+            );
         }
         Ok(())
+    }
+
+    fn is_last(&self) -> bool {
+        self.rows_left == 0 && self.next_group == self.file.num_row_groups()
     }
 
     #[inline(always)]
@@ -90,9 +103,8 @@ impl Batches {
 
 pub struct Rows {
     batches: Batches,
-    /// The next row of the batch, and how many the file has before that batch.
+    /// The next row of the batch.
     next: usize,
-    before: u64,
     mapper: Mapper,
     progress: Progress,
     is_told_by_start: bool,
@@ -107,21 +119,21 @@ impl Rows {
         is_told_by_start: bool,
     ) -> anyhow::Result<Self> {
         values.decimal_mark = DecimalMark::Point;
-        let (mut batches, mut unseen) = (Batches::open(path, &values, style)?, PREVIEWED_ROWS);
+        let mut batches = Batches::open(path, &values, style)?;
         progress.expect(batches.file.metadata().file_metadata().num_rows() as u64);
-        let is_first_enough = batches.rows >= unseen || batches.next_group == batches.file.num_row_groups();
-        while unseen > 0 && batches.rows > 0 {
+        loop {
+            let unseen = PREVIEWED_ROWS - batches.before as usize;
             (0..batches.rows.min(unseen)).for_each(|row| values.learn(batches.place(row)));
-            unseen = if is_first_enough { 0 } else { unseen.saturating_sub(batches.rows) };
-            if unseen > 0 {
-                batches.advance()?;
+            if batches.rows >= unseen || batches.is_last() {
+                break;
             }
+            batches.advance()?;
         }
-        if !is_first_enough {
+        if batches.before > 0 {
             batches = Batches::open(path, &values, style)?;
         }
         let (mapper, progress) = (Mapper::new(values), progress.clone());
-        Ok(Self { batches, next: 0, before: 0, mapper, progress, is_told_by_start })
+        Ok(Self { batches, next: 0, mapper, progress, is_told_by_start })
     }
 }
 
@@ -142,24 +154,19 @@ impl CellScan for Decoding<'_> {
 
     #[inline(always)]
     fn run(self, scanner: impl CellScanner) -> anyhow::Result<bool> {
-        let Self(Rows { batches, next, before, mapper, progress, .. }, out) = self;
+        let Self(Rows { batches, next, mapper, progress, .. }, out) = self;
         while !out.is_full() {
-            out.place = *before + *next as u64 + 1;
+            out.place = batches.before + *next as u64 + 1;
             if *next == batches.rows {
                 progress.add(batches.rows);
-                (*before, *next) = (*before + batches.rows as u64, 0);
+                *next = 0;
                 batches.advance()?;
                 if batches.rows == 0 {
                     return mapper.end_message(out).map(|()| false);
                 }
             }
-            let row = batches.place(*next);
+            mapper.take(scanner, batches.place(*next), out)?;
             *next += 1;
-            if let Err(cause) = mapper.map(scanner, row, out)
-                && !row.is_blank()
-            {
-                return Err(cause);
-            }
         }
         Ok(true)
     }
