@@ -189,7 +189,7 @@ fn krakens_old_snapshot_repeats_the_last_book_only_if_no_quote_has_come_since() 
     quiet.close(1).wait(3000).subscribe(2).snapshot(2, 1000, 1).assert_shown(&[1, 0, 1]);
     let mut quoted = Market::open("kraken");
     quoted.ticker(1, 1002, 2).close(1).wait(3000).subscribe(2).snapshot(2, 1000, 1);
-    assert_eq!(quoted.shown(QUOTES), [1, 2, 0]);
+    assert_eq!([quoted.shown(BOOKS), quoted.shown(QUOTES)], [&[1, 0][..], &[1, 2, 0]]);
 }
 
 #[test]
