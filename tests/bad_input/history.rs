@@ -157,3 +157,23 @@ fn the_sizes_that_parquet_declares() {
         assert_refused(patched(file, b"\x80\x01\x04\x03\x0e", &longer), "declares more than it holds");
     }
 }
+
+#[test]
+fn runs_of_parquet_deltas_that_do_not_fit() {
+    let encoded = |columns: &[_], name: &str, encoding| {
+        let plain = WriterProperties::builder().set_dictionary_enabled(false);
+        file_with(columns, &[3], plain.set_column_encoding(name.into(), encoding).build())
+    };
+    // Blocks of 128 in 4 parts, 3 values, the first of those, the least step, and the bits of the first part's steps.
+    let lengths = b"\x80\x01\x04\x03\x0e\x00\x00";
+    let file = encoded(&COLUMNS, "symbol", Encoding::DELTA_LENGTH_BYTE_ARRAY);
+    assert_refused(patched(file, lengths, b"\x80\x01\x04\x03\x0e\x00\x08"), "declares more than it holds");
+    let file = encoded(&COLUMNS, "symbol", Encoding::DELTA_BYTE_ARRAY);
+    assert_refused(patched(file, &lengths[..5], b"\x80\x01\x04\x00\x0e"), "declares more than it holds");
+
+    let with_id =
+        |id| encoded(&[&COLUMNS[..], &[("optional int32 id", id)]].concat(), "id", Encoding::DELTA_BINARY_PACKED);
+    assert_read(with_id("7"));
+    assert_read(with_id(""));
+    assert_refused(patched(with_id("7"), &lengths[..5], b"\x80\x01\x04\x00\x0e"), "`id` in rows 1 to 3");
+}

@@ -11,7 +11,7 @@ use parquet::data_type::DataType;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::dictionary;
-use super::guard::Pages;
+use super::pages::Pages;
 use super::spelling::{Meaning, float, short_decimal};
 use super::text::Text;
 use crate::cells::{Cells, Row, TimeStyle};

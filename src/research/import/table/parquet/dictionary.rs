@@ -9,7 +9,7 @@ use parquet::column::page::{Page, PageReader};
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::schema::types::{ColumnDescriptor, Type};
 
-use super::guard::Pages;
+use super::pages::Pages;
 use super::spelling::Meaning;
 use super::text::Text;
 

@@ -1,16 +1,14 @@
 //! Checks the sizes that a Parquet file declares, before the library goes by them. It would overflow its stack on a deep
-//! schema, reserve whatever a page asks for, and panic at some lengths that do not fit.
+//! schema, and reserve whatever a page asks for.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 
 use anyhow::{Context, bail, ensure};
-use parquet::basic::Encoding;
-use parquet::column::page::{Page, PageMetadata, PageReader};
-use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::RowGroupReader;
 
-use super::thrift::{MAX_NESTING, STRUCT, signed, unsigned, walk};
+use super::pages::Pages;
+use super::thrift::{MAX_NESTING, STRUCT, walk};
 use crate::research::import::source::check_unpacked;
 
 const MAX_FOOTER_BYTES: u32 = 256 << 20;
@@ -82,91 +80,6 @@ impl Guard {
         }
         check_unpacked(file_bytes, self.unpacked)?;
         let has_levels = chunk.column_descr().max_def_level() > 0;
-        let (pages, use_only_dictionary) = (group.get_column_page_reader(place)?, has_dictionary && !has_other_values);
-        Ok(Pages { pages, first: None, rows, has_levels, use_only_dictionary })
-    }
-}
-
-/// The pages of a column without lists, of which each is checked once it has been unpacked.
-pub struct Pages {
-    pages: Box<dyn PageReader>,
-    first: Option<Page>,
-    /// Of the row group.
-    rows: u64,
-    has_levels: bool,
-    /// A writer stops using the dictionary when that grows too large.
-    pub use_only_dictionary: bool,
-}
-
-impl Pages {
-    pub fn put_back(&mut self, page: Page) {
-        self.first = Some(page);
-    }
-
-    /// `None` if it declares more than it can have.
-    fn check(&self, page: &Page) -> Option<()> {
-        let (bytes, count) = (&page.buffer()[..], u64::from(page.num_values()));
-        let levels = match *page {
-            Page::DictionaryPage { .. } => return (count <= bytes.len() as u64).then_some(()),
-            Page::DataPage { .. } if !self.has_levels => 0,
-            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
-                4 + u64::from(u32::from_le_bytes(*bytes.first_chunk()?))
-            }
-            Page::DataPage { .. } => count.div_ceil(8),
-            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
-                u64::from(def_levels_byte_len) + u64::from(rep_levels_byte_len)
-            }
-        };
-        let mut values = bytes.get(levels as usize..).filter(|_| count <= self.rows)?;
-        let runs = match page.encoding() {
-            Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
-            Encoding::DELTA_BYTE_ARRAY => 2,
-            _ => 0,
-        };
-        // Whatever else is wrong with a run, the library says.
-        let mut lengths = std::iter::from_fn(|| skip_deltas(&mut values, count).ok()).take(runs);
-        lengths.all(|length| length <= count).then_some(())
-    }
-}
-
-/// Gives the length of a run of `DELTA_BINARY_PACKED`, and passes over it if that is at most `most`.
-fn skip_deltas(bytes: &mut &[u8], most: u64) -> io::Result<u64> {
-    let (block, parts, length, _first) = (unsigned(bytes)?, unsigned(bytes)?, unsigned(bytes)?, signed(bytes)?);
-    let (part, mut left) = (block.checked_div(parts).unwrap_or(0), length.saturating_sub(1));
-    while left > 0 && length <= most && signed(bytes).is_ok() {
-        for &width in bytes.split_off(..parts as usize).unwrap_or_default() {
-            if left > 0 {
-                _ = bytes.split_off(..(part / 8).saturating_mul(width.into()) as usize);
-                left = left.saturating_sub(part);
-            }
-        }
-    }
-    Ok(length)
-}
-
-impl Iterator for Pages {
-    type Item = Result<Page>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.get_next_page().transpose()
-    }
-}
-
-impl PageReader for Pages {
-    fn get_next_page(&mut self) -> Result<Option<Page>> {
-        match self.first.take().map_or_else(|| self.pages.get_next_page(), |page| Ok(Some(page)))? {
-            Some(page) if self.check(&page).is_none() => {
-                Err(ParquetError::General("a page declares more than it holds".into()))
-            }
-            page => Ok(page),
-        }
-    }
-
-    fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
-        self.pages.peek_next_page()
-    }
-
-    fn skip_next_page(&mut self) -> Result<()> {
-        self.pages.skip_next_page()
+        Ok(Pages::new(group.get_column_page_reader(place)?, rows, has_levels, has_dictionary && !has_other_values))
     }
 }

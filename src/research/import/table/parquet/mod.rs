@@ -3,6 +3,7 @@
 mod column;
 mod dictionary;
 mod guard;
+mod pages;
 mod spelling;
 mod text;
 mod thrift;
