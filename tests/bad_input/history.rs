@@ -159,6 +159,16 @@ fn the_sizes_that_parquet_declares() {
 }
 
 #[test]
+fn a_page_of_parquet_that_runs_out_of_texts() {
+    let file = file_with(&COLUMNS, &[3], WriterProperties::builder().set_dictionary_enabled(false).build());
+    assert_read(&file);
+    // The first text swallows the second, or all but two bytes of the page.
+    for length in [18, 27] {
+        assert_refused(patched(file.clone(), b"\x07\0\0\0ABCDEFG", &[length]), "`symbol` in rows 1 to 3");
+    }
+}
+
+#[test]
 fn runs_of_parquet_deltas_that_do_not_fit() {
     let encoded = |columns: &[_], name: &str, encoding| {
         let plain = WriterProperties::builder().set_dictionary_enabled(false);

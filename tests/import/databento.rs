@@ -116,6 +116,20 @@ fn what_cannot_be_right_is_refused() {
 }
 
 #[test]
+fn a_record_that_is_too_short_for_its_type_is_refused_in_each_version() {
+    for (version, rtype) in
+        [1, 2, 3].into_iter().flat_map(|it| [(it, rtype::INSTRUMENT_DEF), (it, rtype::SYMBOL_MAPPING)])
+    {
+        let metadata = Metadata::builder().version(version).dataset("XNAS.ITCH").schema(None).start(START);
+        let mut bytes = Vec::new();
+        DbnEncoder::new(&mut bytes, &metadata.stype_in(None).stype_out(SType::InstrumentId).build()).unwrap();
+        // Its length counts fours of bytes.
+        bytes.extend([4, rtype].into_iter().chain([0; 14]));
+        refused("a.dbn", bytes, "", &["record 1", "insufficient length"]);
+    }
+}
+
+#[test]
 fn the_vendors_files_are_read_in_each_version() {
     let Some(folder) = shared("history/databento") else { return };
     let read = |name: &str, rule| read_path(&folder.join(format!("{name}.dbn.zst")), None, rule).unwrap();

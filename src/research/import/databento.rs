@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use dbn::decode::dbn::fsm::{DbnFsm, ProcessResult};
 use dbn::{BidAskPair, FlagSet, InstrumentDefMsg, Mbp1Msg, Mbp10Msg, Metadata, RecordHeader, RecordRef, Schema};
-use dbn::{TradeMsg, TsSymbolMap, UNDEF_PRICE, rtype};
+use dbn::{TradeMsg, TsSymbolMap, UNDEF_PRICE, VersionUpgradePolicy, rtype, v1, v2};
 use foldhash::HashMap;
 use tickwell_tables::rows::flags;
 
@@ -28,6 +28,8 @@ pub fn decoder(
     progress: &Progress,
 ) -> anyhow::Result<Box<dyn Decoder>> {
     let (mut bytes, mut parser) = (source::bytes(path, progress)?, DbnFsm::default());
+    // The library's own upgrade panics at a record that is too short.
+    parser.set_upgrade_policy(VersionUpgradePolicy::AsIs)?;
     let metadata = metadata(&mut bytes, &mut parser)?;
     match (metadata.schema, reading.take) {
         (Some(Schema::Trades), Some(Take::Quotes)) => bail!("`take` asks for quotes, and the file has only trades"),
@@ -36,6 +38,7 @@ pub fn decoder(
     }
     naming.venue.get_or_insert(metadata.dataset.to_lowercase());
     let records = Records {
+        version: metadata.version,
         symbols: TsSymbolMap::from_metadata(&metadata)?,
         by_id: Some(HashMap::default()),
         take: reading.take,
@@ -108,6 +111,7 @@ impl Decoder for Dbn {
 }
 
 struct Records {
+    version: u8,
     symbols: TsSymbolMap,
     /// The day on which each id was last looked up, and what it was. The metadata maps whole days; a live session's
     /// records need not, so the first of those makes this `None`.
@@ -151,11 +155,18 @@ impl Records {
             rtype::MBP_0 => self.update(record.try_get().map(|it: &TradeMsg| update!(it, &[]))?, out),
             rtype::MBP_1 => self.update(record.try_get().map(|it: &Mbp1Msg| update!(it, &it.levels))?, out),
             rtype::MBP_10 => self.update(record.try_get().map(|it: &Mbp10Msg| update!(it, &it.levels))?, out),
-            rtype::INSTRUMENT_DEF => self.define(record.try_get()?, out),
+            rtype::INSTRUMENT_DEF => match self.version {
+                1 => self.define(&record.try_get::<v1::InstrumentDefMsg>()?.into(), out),
+                2 => self.define(&record.try_get::<v2::InstrumentDefMsg>()?.into(), out),
+                _ => self.define(record.try_get()?, out),
+            },
             // What a live session adds.
             rtype::SYMBOL_MAPPING => {
                 self.by_id = None;
-                Ok(self.symbols.on_record(record)?)
+                Ok(match self.version {
+                    1 => self.symbols.on_symbol_mapping(record.try_get::<v1::SymbolMappingMsg>()?),
+                    _ => self.symbols.on_symbol_mapping(record.try_get::<v2::SymbolMappingMsg>()?),
+                }?)
             }
             rtype::SYSTEM => Ok(()),
             other => bail!("records of type {other:#04x} are not read"),

@@ -5,7 +5,6 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use parquet::basic::Type;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
 use parquet::schema::types::ColumnDescPtr;
@@ -80,7 +79,7 @@ impl Column {
     }
 
     pub fn begin_group(&mut self, pages: Pages) -> anyhow::Result<()> {
-        if pages.use_only_dictionary && self.descriptor.physical_type() == Type::BYTE_ARRAY {
+        if pages.are_words {
             let (reader, words) = dictionary::by_places(pages, &self.descriptor, &self.meaning)?;
             (self.reader, self.dictionary) = (Some(reader), Some(Arc::new(words)));
         } else {

@@ -9,7 +9,7 @@ use parquet::column::page::{Page, PageReader};
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::schema::types::{ColumnDescriptor, Type};
 
-use super::pages::Pages;
+use super::pages::{Pages, next_text};
 use super::spelling::Meaning;
 use super::text::Text;
 
@@ -19,17 +19,11 @@ pub fn by_places(
     column: &ColumnDescriptor,
     meaning: &Meaning,
 ) -> anyhow::Result<(ColumnReader, Text)> {
-    let Some(Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN | Encoding::PLAIN_DICTIONARY, .. }) =
-        pages.get_next_page()?
-    else {
+    let Some(Page::DictionaryPage { buf, num_values, .. }) = pages.get_next_page()? else {
         bail!("a column lacks its dictionary");
     };
     let mut rest = &buf[..];
-    let mut next_word = || {
-        let length = u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?);
-        rest.split_off(..length as usize)
-    };
-    let words: Option<Vec<_>> = (0..num_values).map(|_| next_word()).collect();
+    let words: Option<Vec<_>> = (0..num_values).map(|_| next_text(&mut rest)).collect();
     let words = words.context("a dictionary is cut off")?;
     let words = Text::of((0..words.len() + 1).map(|place| words.get(place)), |word, out| meaning.bytes(word, out))?;
 

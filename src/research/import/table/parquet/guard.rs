@@ -79,7 +79,11 @@ impl Guard {
             (next, self.unpacked) = (bytes.stream_position()? + packed, self.unpacked.saturating_add(unpacked));
         }
         check_unpacked(file_bytes, self.unpacked)?;
-        let has_levels = chunk.column_descr().max_def_level() > 0;
-        Ok(Pages::new(group.get_column_page_reader(place)?, rows, has_levels, has_dictionary && !has_other_values))
+        Ok(Pages::new(
+            group.get_column_page_reader(place)?,
+            chunk.column_descr(),
+            rows,
+            has_dictionary && !has_other_values,
+        ))
     }
 }

@@ -1,9 +1,10 @@
 //! The pages of a column without lists. Each is checked once it has been unpacked, as the library would panic at some
 //! lengths that do not fit.
 
-use parquet::basic::Encoding;
+use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
+use parquet::schema::types::ColumnDescriptor;
 
 use super::thrift::{signed, unsigned};
 
@@ -13,13 +14,15 @@ pub struct Pages {
     /// Of the row group.
     rows: u64,
     has_levels: bool,
-    /// A writer stops using the dictionary when that grows too large.
-    pub use_only_dictionary: bool,
+    has_texts: bool,
+    /// Whether they are all texts out of the dictionary. A writer stops using that when it grows too large.
+    pub are_words: bool,
 }
 
 impl Pages {
-    pub fn new(pages: Box<dyn PageReader>, rows: u64, has_levels: bool, use_only_dictionary: bool) -> Self {
-        Self { pages, first: None, rows, has_levels, use_only_dictionary }
+    pub fn new(pages: Box<dyn PageReader>, column: &ColumnDescriptor, rows: u64, is_by_dictionary: bool) -> Self {
+        let (has_levels, has_texts) = (column.max_def_level() > 0, column.physical_type() == Type::BYTE_ARRAY);
+        Self { pages, first: None, rows, has_levels, has_texts, are_words: has_texts && is_by_dictionary }
     }
 
     pub fn put_back(&mut self, page: Page) {
@@ -29,35 +32,46 @@ impl Pages {
     /// `None` if it declares more than it can have.
     fn check(&self, page: &mut Page) -> Option<()> {
         let (bytes, count) = (&page.buffer()[..], u64::from(page.num_values()));
-        let levels = match *page {
-            Page::DictionaryPage { .. } => return (count <= bytes.len() as u64).then_some(()),
-            Page::DataPage { .. } if !self.has_levels => 0,
+        let (levels, most) = match *page {
+            Page::DictionaryPage { .. } => (0, bytes.len() as u64),
+            Page::DataPage { .. } if !self.has_levels => (0, self.rows),
             Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
-                4 + u64::from(u32::from_le_bytes(*bytes.first_chunk()?))
+                (4 + u64::from(u32::from_le_bytes(*bytes.first_chunk()?)), self.rows)
             }
-            Page::DataPage { .. } => count.div_ceil(8),
+            Page::DataPage { .. } => (count.div_ceil(8), self.rows),
             Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
-                u64::from(def_levels_byte_len) + u64::from(rep_levels_byte_len)
+                (u64::from(def_levels_byte_len) + u64::from(rep_levels_byte_len), self.rows)
             }
         };
-        let mut values = bytes.get(levels as usize..).filter(|_| count <= self.rows)?;
-        match page.encoding() {
-            Encoding::DELTA_LENGTH_BYTE_ARRAY => skip_run(&mut values, count).map(drop),
+        let mut values = bytes.get(levels as usize..).filter(|_| count <= most)?;
+        // Only the levels tell how many values there should be. So a page that may run out is given an end at which
+        // the library fails properly.
+        let mended = match page.encoding() {
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => return skip_run(&mut values, count).map(drop),
             Encoding::DELTA_BYTE_ARRAY => {
-                (skip_run(&mut values, count)? == skip_run(&mut values, count)?).then_some(())
+                return (skip_run(&mut values, count)? == skip_run(&mut values, count)?).then_some(());
             }
-            Encoding::DELTA_BINARY_PACKED => {
-                // The library cannot refuse to read from an empty run, as it can from an empty plain page.
-                if Run::begin(&mut values)?.length == 0
-                    && let Page::DataPage { buf, encoding, .. } | Page::DataPageV2 { buf, encoding, .. } = page
-                {
-                    (*buf, *encoding) = (buf.slice(..levels as usize), Encoding::PLAIN);
-                }
-                Some(())
+            Encoding::DELTA_BINARY_PACKED if Run::begin(&mut values)?.length == 0 => bytes[..levels as usize].to_vec(),
+            encoding if self.has_texts && (encoding == Encoding::PLAIN || page.is_dictionary_page()) => {
+                while next_text(&mut values).is_some() {}
+                [&bytes[..bytes.len() - values.len()], &u32::MAX.to_le_bytes()].concat()
             }
-            _ => Some(()),
-        }
+            _ => return Some(()),
+        };
+        let (Page::DataPage { buf, encoding, .. }
+        | Page::DataPageV2 { buf, encoding, .. }
+        | Page::DictionaryPage { buf, encoding, .. }) = page;
+        (*buf, *encoding) = (mended.into(), Encoding::PLAIN);
+        Some(())
     }
+}
+
+/// Takes a `PLAIN` text, if all of it is there.
+pub fn next_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let (text, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    *bytes = rest;
+    Some(text)
 }
 
 /// Of `DELTA_BINARY_PACKED`: so many values, in blocks of so many parts.
@@ -101,7 +115,10 @@ impl Iterator for Pages {
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
-        let mut page = self.first.take().map_or_else(|| self.pages.get_next_page(), |page| Ok(Some(page)))?;
+        if self.first.is_some() {
+            return Ok(self.first.take());
+        }
+        let mut page = self.pages.get_next_page()?;
         match page.as_mut().map(|page| self.check(page)) {
             Some(None) => Err(ParquetError::General("a page declares more than it holds".into())),
             _ => Ok(page),
